@@ -1,0 +1,42 @@
+package kernel
+
+import "github.com/gopipe/gopipe/device"
+
+// CrossEntropy compares softmax(Logits) with a distribution that puts 1-Smoothing on the row's
+// target and spreads Smoothing over all classes. The targets are in range.
+type CrossEntropy struct {
+	// Losses receives each row's loss.
+	Losses device.Buffer
+	// DLogits, unless none, receives the gradient of the losses' sum times Scale and LossScale[0].
+	DLogits         device.Buffer
+	Logits, Targets device.Buffer
+	Rows, Classes   int
+	Smoothing       float32
+	Scale           float32
+	// LossScale is one float32, or none for 1.
+	LossScale device.Buffer
+}
+
+// Kernel names the kernel.
+func (k CrossEntropy) Kernel() device.Kernel {
+	return device.Kernel{Name: "cross_entropy", Type: k.Logits.Type()}
+}
+
+// Sum adds Scale times the sum of all of X to Total[0]. Both are float32.
+type Sum struct {
+	Total, X device.Buffer
+	Scale    float32
+}
+
+// Kernel names the kernel.
+func (k Sum) Kernel() device.Kernel { return device.Kernel{Name: "sum", Type: k.X.Type()} }
+
+// ArgMax stores the column of each row's largest element in IDs: the first of equals, and a
+// column in range whatever the row holds.
+type ArgMax struct {
+	IDs, X     device.Buffer
+	Rows, Cols int
+}
+
+// Kernel names the kernel.
+func (k ArgMax) Kernel() device.Kernel { return device.Kernel{Name: "arg_max", Type: k.X.Type()} }
