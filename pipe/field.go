@@ -57,6 +57,10 @@ type Field struct {
 	Classes int
 	// Labels names each class id, where the source or a stage knows the names.
 	Labels []string
+	// Split tells how text was cut into the labels, so that Text can undo it.
+	Split Split
+	// SampleRate is the steps a second of a waveform, or 0 for any other field.
+	SampleRate int
 }
 
 // StepSize returns the number of values in one step.

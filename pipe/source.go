@@ -1,6 +1,10 @@
 package pipe
 
-import "context"
+import (
+	"context"
+
+	"github.com/gopipe/gopipe/sharding"
+)
 
 // Source offers examples by index. It is safe for concurrent use, and holds little more than
 // its examples' lengths in memory.
@@ -25,6 +29,36 @@ type Lookahead interface {
 	// Expect announces the examples that will be read next, roughly in order, and replaces any
 	// earlier announcement. It is a hint only: any Read stays valid. The source may keep ids.
 	Expect(ids []int64)
+}
+
+// Projector is a Source that gains from reading only some of its fields.
+type Projector interface {
+	Source
+	// Project returns the same examples with at least the named fields; with none, tags are all that
+	// is wanted. The result shares the receiver's files and announcements, and is never closed.
+	Project(fields []string) Source
+}
+
+// Identified is a Source whose slow indexing passes may be cached.
+type Identified interface {
+	Source
+	// Identity changes whenever the examples may have: with a path, size, time or option. It is empty if unknown.
+	Identity() string
+}
+
+// Weighted is a Source made of parts that an epoch draws from unevenly.
+type Weighted interface {
+	Source
+	// Parts lists the runs of examples in order; their lengths add up to Len.
+	Parts() []sharding.Part
+}
+
+// Scanner is a Source without an index: its Len is -1, and Lengths and Read fail.
+type Scanner interface {
+	Source
+	// Scan yields all examples from the first, the same on every call, and may run several times at once.
+	// A batch is valid until the next.
+	Scan(ctx context.Context) Stream[*Batch]
 }
 
 // Sink takes examples in order and stores them. Nothing is visible at its target before Commit.
