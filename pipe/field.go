@@ -3,6 +3,8 @@ package pipe
 import (
 	"fmt"
 	"strings"
+
+	"github.com/gopipe/gopipe/internal/suggest"
 )
 
 // DType is the type of a field's values.
@@ -85,4 +87,21 @@ func (f *Field) Signature() string {
 		return f.Type.String()
 	}
 	return f.Type.String() + "[" + strings.Join(axes, ", ") + "]"
+}
+
+func findField(fields []Field, name string) (int, error) {
+	for i := range fields {
+		if fields[i].Name == name {
+			return i, nil
+		}
+	}
+	return 0, fmt.Errorf("there is no field %q: %s", name, suggest.Fix(name, fieldNames(fields)))
+}
+
+func fieldNames(fields []Field) []string {
+	names := make([]string, len(fields))
+	for i := range fields {
+		names[i] = fields[i].Name
+	}
+	return names
 }
