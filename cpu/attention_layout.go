@@ -1,0 +1,128 @@
+package cpu
+
+import (
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/device/kernel"
+)
+
+// extent requires sound starts and lengths, and returns the rows that they reach.
+func (c checker) extent(name string, l kernel.Layout) (checker, int) {
+	if c = c.holds("Starts", l.Starts, device.Int32, l.Sequences, 1).holds("Lengths", l.Lengths, device.Int32, l.Sequences, 1); c.err != nil {
+		return checker{}.failf("%s.%w", name, c.err), 0
+	}
+	rows := 0
+	for i := range l.Sequences {
+		start, length := span(&l, i)
+		if start < 0 || length < 0 {
+			return c.failf("sequence %d of %s has start %d and length %d: neither may be negative", i, name, start, length), 0
+		}
+		if length > 0 {
+			rows = max(rows, start+length)
+		}
+	}
+	return c, rows
+}
+
+// span returns the first row and the length of sequence i.
+func span(l *kernel.Layout, i int) (start, length int) {
+	return int(ints(l.Starts)[i]), int(ints(l.Lengths)[i])
+}
+
+// attentionRows checks a forward call, and returns the rows of its queries and keys.
+func (c checker) attentionRows(k *kernel.Attention) (_ checker, queryRows, keyRows int) {
+	switch {
+	case k.Queries.Sequences != k.Keys.Sequences:
+		return c.failf("Queries has %d sequences and Keys %d: make them equal", k.Queries.Sequences, k.Keys.Sequences), 0, 0
+	case k.Heads < 0 || k.HeadDim < 0:
+		return c.failf("there cannot be %d heads of %d", k.Heads, k.HeadDim), 0, 0
+	}
+	if c, queryRows = c.extent("Queries", k.Queries); c.err != nil {
+		return c, 0, 0
+	}
+	if c, keyRows = c.extent("Keys", k.Keys); c.err != nil {
+		return c, 0, 0
+	}
+	for i := 0; k.Causal && i < k.Queries.Sequences; i++ {
+		if queries, keys := ints(k.Queries.Lengths)[i], ints(k.Keys.Lengths)[i]; keys < queries {
+			return c.failf("sequence %d has %d queries and %d keys: causal attention needs a key for each query", i, queries, keys), 0, 0
+		}
+	}
+	width := k.Heads * k.HeadDim
+	return c.floats("Y", k.Y, queryRows, width).floats("LogSum", k.LogSum, queryRows, k.Heads).
+		strided("Q", k.Q, device.Float32, queryRows, width).
+		strided("K", k.K, device.Float32, keyRows, width).strided("V", k.V, device.Float32, keyRows, width), queryRows, keyRows
+}
+
+func checkAttention(c checker, k kernel.Attention) checker {
+	c, _, _ = c.attentionRows(&k)
+	return c
+}
+
+func checkAttentionGrad(c checker, k kernel.AttentionGrad) checker {
+	c, queryRows, keyRows := c.attentionRows(&k.Forward)
+	for i, next := 0, 0; c.err == nil && i < k.Forward.Keys.Sequences; i++ {
+		start, length := span(&k.Forward.Keys, i)
+		if length > 0 && start != next {
+			return c.failf("sequence %d of Keys starts at row %d, not %d: the gradient needs sequences that adjoin", i, start, next)
+		}
+		next += length
+	}
+	width := k.Forward.Heads * k.Forward.HeadDim
+	return c.floats("DY", k.DY, queryRows, width).strided("DQ", k.DQ, device.Float32, queryRows, width).
+		strided("DK", k.DK, device.Float32, keyRows, width).strided("DV", k.DV, device.Float32, keyRows, width)
+}
+
+// head is one head of one sequence: the unit of work that threads share.
+type head struct {
+	// column is the head's first, and index its number.
+	index, column, dim  int
+	firstQuery, queries int
+	firstKey, keys      int
+}
+
+// headCost is never 0, so that every head falls to some thread.
+func headCost(queries, keys, dim int) int { return (queries + 2) * (keys + 2) * ceilDiv(dim, 4) }
+
+func attentionCost(k *kernel.Attention) int {
+	total := 0
+	for i := range k.Queries.Sequences {
+		total += k.Heads * headCost(int(ints(k.Queries.Lengths)[i]), int(ints(k.Keys.Lengths)[i]), k.HeadDim)
+	}
+	return total
+}
+
+// eachHead lays the heads end to end by cost, and visits those whose middle lies in [from, to).
+func eachHead(k *kernel.Attention, from, to int, visit func(head)) {
+	at := 0
+	for i := 0; i < k.Queries.Sequences && at < to; i++ {
+		h := head{dim: k.HeadDim}
+		h.firstQuery, h.queries = span(&k.Queries, i)
+		h.firstKey, h.keys = span(&k.Keys, i)
+		cost := headCost(h.queries, h.keys, h.dim)
+		for h.index = range k.Heads {
+			if middle := at + cost/2; from <= middle && middle < to {
+				h.column = h.index * h.dim
+				visit(h)
+			}
+			at += cost
+		}
+	}
+}
+
+// view is a head's columns of a matrix, from some row on.
+type view struct {
+	data   []float32
+	stride int
+}
+
+func (h *head) view(m kernel.Strided, firstRow int) view {
+	return view{floats(m.Data)[firstRow*m.Stride+h.column:], m.Stride}
+}
+
+func (v view) from(row int) view { return view{v.data[row*v.stride:], v.stride} }
+
+func (h *head) clear(m kernel.Strided, firstRow, rows int) {
+	for i := range rows {
+		clear(h.view(m, firstRow+i).data[:h.dim])
+	}
+}

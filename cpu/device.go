@@ -1,0 +1,104 @@
+package cpu
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/gopipe/gopipe/cpu/internal/simd"
+	"github.com/gopipe/gopipe/cpu/internal/team"
+	"github.com/gopipe/gopipe/device"
+)
+
+const (
+	cacheLine = 64
+	// spinTime bridges the gap between two kernels of a step, and is too short to matter in a wait for peers.
+	spinTime = 200 * time.Microsecond
+)
+
+type processor struct {
+	set     *simd.Set
+	threads int
+	team    *team.Team
+
+	mu         sync.Mutex
+	used, peak int64
+}
+
+// New returns a device whose kernels keep up to threads threads busy, the caller's among them.
+func New(threads int) (device.Device, error) { return open(device.Options{Threads: threads}) }
+
+func open(options device.Options) (device.Device, error) {
+	if options.Threads < 1 {
+		return nil, fmt.Errorf("cpu: a device cannot have %d threads: ask for 1 or more", options.Threads)
+	}
+	set, err := chosenSet()
+	if err != nil {
+		return nil, err
+	}
+	spin := spinTime
+	if max(options.ProcessRanks, 1)*options.Threads > min(runtime.GOMAXPROCS(0), runtime.NumCPU()) {
+		spin = 0 // Polling would take the core from a thread that has work.
+	}
+	return newProcessor(set, options.Threads, spin), nil
+}
+
+func newProcessor(set *simd.Set, threads int, spin time.Duration) *processor {
+	return &processor{set: set, threads: threads, team: team.New(threads, spin)}
+}
+
+func (p *processor) Name() string {
+	if p.threads == 1 {
+		return fmt.Sprintf("cpu (%s, 1 thread)", p.set.Name)
+	}
+	return fmt.Sprintf("cpu (%s, %d threads)", p.set.Name, p.threads)
+}
+
+func (p *processor) Alloc(dtype device.DType, n int) (device.Buffer, error) {
+	if n < 0 || dtype.Size() == 0 {
+		return device.Buffer{}, fmt.Errorf("cpu: cannot allocate %d elements of type %v", n, dtype)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Go ends the process when an allocation fails, so refuse what cannot fit.
+	if limit := hostMemory(); int64(n) > (limit-p.used)/int64(dtype.Size()) {
+		return device.Buffer{}, fmt.Errorf("cpu: %w: %d elements of %v do not fit beside %d MB in this host's %d MB: use smaller batches or a smaller model",
+			device.ErrOutOfMemory, n, dtype, p.used>>20, limit>>20)
+	}
+	p.used += int64(n * dtype.Size())
+	p.peak = max(p.peak, p.used)
+	return device.HostBuffer(dtype, aligned[byte](n*dtype.Size())), nil
+}
+
+// aligned returns n zeros that begin on a cache line.
+func aligned[T byte | float32](n int) []T {
+	size := int(unsafe.Sizeof(*new(T)))
+	block := make([]T, n+cacheLine/size)
+	skip := int(-uintptr(unsafe.Pointer(&block[0]))%cacheLine) / size
+	return block[skip : skip+n]
+}
+
+func (p *processor) Free(b device.Buffer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.used -= int64(b.Size())
+}
+
+func (p *processor) PeakMemory() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.peak
+}
+
+func (p *processor) Supports(k device.Kernel) bool { return lookup(k) != nil }
+
+func (p *processor) NewStream() (device.Stream, error) { return newStream(p), nil }
+
+func (p *processor) NewEvent() (device.Event, error) { return &event{}, nil }
+
+func (p *processor) Close() error {
+	p.team.Close()
+	return nil
+}

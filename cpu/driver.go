@@ -1,0 +1,57 @@
+package cpu
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/gopipe/gopipe/cpu/internal/simd"
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/internal/suggest"
+)
+
+const setVariable = "GOPIPE_CPU"
+
+var setNames = []string{"plain", "avx2", "avx512"}
+
+func init() {
+	device.Register(device.Driver{Name: "cpu", Count: func() (int, error) { return 1, nil }, Open: open, Doctor: doctor})
+}
+
+func chosenSet() (*simd.Set, error) { return choose(os.Getenv(setVariable), simd.Supported()) }
+
+func choose(name string, supported []*simd.Set) (*simd.Set, error) {
+	if name == "" {
+		return supported[len(supported)-1], nil
+	}
+	if i := slices.Index(names(supported), name); i >= 0 {
+		return supported[i], nil
+	}
+	if slices.Contains(setNames, name) {
+		return nil, fmt.Errorf("%s=%s: this processor or build cannot run those kernels: unset it, or use one of: %s",
+			setVariable, name, strings.Join(names(supported), ", "))
+	}
+	return nil, fmt.Errorf("%s=%s: unknown kernel set: %s", setVariable, name, suggest.Fix(name, setNames))
+}
+
+func names(sets []*simd.Set) []string {
+	list := make([]string, len(sets))
+	for i, set := range sets {
+		list[i] = set.Name
+	}
+	return list
+}
+
+func doctor(_ context.Context, w io.Writer) error {
+	set, err := chosenSet()
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(w, "cpu: %s, %d cores, %s kernels (%s may be: %s)\n",
+		runtime.GOARCH, runtime.GOMAXPROCS(0), set.Name, setVariable, strings.Join(names(simd.Supported()), ", "))
+	return err
+}

@@ -1,0 +1,136 @@
+package cpu
+
+import (
+	"github.com/gopipe/gopipe/cpu/internal/simd"
+	"github.com/gopipe/gopipe/device/kernel"
+)
+
+const (
+	// mostDepth keeps a strip of A in the first-level cache while panels of B pass through it.
+	mostDepth = 256
+	// blockElements is the size of a packed block of B, which stays in the second-level cache.
+	blockElements = 32 << 10
+	// packedRows is how many rows of a transposed A are packed at once: whole strips and whole cache lines.
+	packedRows = 48
+	// productsPerElement is how many multiply-adds take the time of one element of a pointwise loop.
+	productsPerElement = 16
+)
+
+// operand is a row-major matrix that enters a product as it is, or transposed.
+type operand struct {
+	data       []float32
+	stride     int
+	transposed bool
+}
+
+// gemm is C = epilogue(A B), or C += A B, for a dense C (rows, cols).
+type gemm struct {
+	c                 []float32
+	a, b              operand
+	rows, cols, depth int
+	add               bool
+	epilogue          kernel.Epilogue
+}
+
+func (g *gemm) cost() int { return g.rows * g.cols * ceilDiv(g.depth+1, productsPerElement) }
+
+// runPart computes one cell of a grid over C. Each part packs for itself, so parts never wait for each other.
+func (g *gemm) runPart(w *worker, part, parts int) {
+	down, across := g.grid(parts)
+	strips, panels := ceilDiv(g.rows, simd.StripRows), ceilDiv(g.cols, w.Panel)
+	i, j := part/across, part%across
+	top, bottom := cut(strips, i, down)*simd.StripRows, min(cut(strips, i+1, down)*simd.StripRows, g.rows)
+	left, right := cut(panels, j, across)*w.Panel, min(cut(panels, j+1, across)*w.Panel, g.cols)
+	if top < bottom && left < right {
+		g.runCell(w, top, bottom, left, right)
+	}
+}
+
+// grid returns the split that leaves each part the least to pack.
+func (g *gemm) grid(parts int) (down, across int) {
+	rowCost := 1 // An A that is not transposed is only read.
+	if g.a.transposed {
+		rowCost = 4
+	}
+	cost := func(down int) int { return rowCost*g.rows/down + 4*g.cols*down/parts }
+	down = parts
+	for d := parts - 1; d >= 1; d-- {
+		if parts%d == 0 && cost(d) < cost(down) {
+			down = d
+		}
+	}
+	return down, parts / down
+}
+
+func (g *gemm) runCell(w *worker, top, bottom, left, right int) {
+	if g.depth == 0 {
+		for i := top; i < bottom && !g.add; i++ {
+			clear(row(g.c, i, g.cols)[left:right])
+		}
+		g.finish(w, top, bottom, left, right)
+		return
+	}
+	// The slices depend on the depth alone, and with them the order of every sum.
+	slices := ceilDiv(g.depth, mostDepth)
+	sliceDepth := roundUp(ceilDiv(g.depth, slices), simd.Group)
+	blocks := ceilDiv((right-left)*sliceDepth, blockElements)
+	width := roundUp(ceilDiv(right-left, blocks), w.Panel)
+	for j := left; j < right; j += width {
+		for k := 0; k < g.depth; k += sliceDepth {
+			g.runBlock(w, top, bottom, j, min(width, right-j), k, min(sliceDepth, g.depth-k))
+		}
+	}
+}
+
+// runBlock multiplies rows of A by the block of B (depth, cols) at (k, j).
+func (g *gemm) runBlock(w *worker, top, bottom, j, cols, k, depth int) {
+	p := &w.product
+	*p = simd.Product{
+		B: g.packB(w, j, cols, k, depth), BStep: w.Panel, BPanel: depth * w.Panel,
+		CStride: g.cols, AStride: g.a.stride, AStep: 1, Cols: cols, Depth: depth, Add: g.add || k > 0,
+	}
+	var strips []float32
+	if g.a.transposed {
+		strips = w.a.take(packedRows / simd.StripRows * simd.StripStep * mostDepth)
+		p.AStride, p.AStep = 1, simd.StripStep
+	}
+	for i := top; i < bottom; i += simd.StripRows {
+		if g.a.transposed {
+			strip := (i - top) % packedRows / simd.StripRows
+			if strip == 0 {
+				w.PackStrips(strips, g.a.data[k*g.a.stride+i:], g.a.stride, depth, min(packedRows, bottom-i))
+			}
+			p.A = strips[strip*depth*simd.StripStep:]
+		} else {
+			p.A = g.a.data[i*g.a.stride+k:]
+		}
+		p.C, p.Rows = g.c[i*g.cols+j:], min(simd.StripRows, bottom-i)
+		w.Multiply(p)
+		if k+depth == g.depth {
+			g.finish(w, i, i+p.Rows, j, j+cols)
+		}
+	}
+}
+
+func (g *gemm) packB(w *worker, j, cols, k, depth int) []float32 {
+	packed := w.b.take(roundUp(cols, w.Panel) * depth)
+	if !g.b.transposed {
+		w.PackPanels(packed, g.b.data[k*g.b.stride+j:], g.b.stride, depth, cols)
+		return packed
+	}
+	for at := 0; at < cols; at += w.Panel {
+		w.Transpose(packed[at*depth:], w.Panel, g.b.data[(j+at)*g.b.stride+k:], g.b.stride, min(w.Panel, cols-at), depth)
+	}
+	return packed
+}
+
+// finish applies the epilogue to a piece of C that is still in the first-level cache.
+func (g *gemm) finish(w *worker, top, bottom, left, right int) {
+	if isEmpty(&g.epilogue) {
+		return
+	}
+	for i := top; i < bottom; i++ {
+		y := row(g.c, i, g.cols)[left:right]
+		applyEpilogue(w, &g.epilogue, y, y, y, i, left, g.cols)
+	}
+}

@@ -1,0 +1,26 @@
+package simd
+
+import "math"
+
+// AdamStep holds the factors of one AdamW update.
+type AdamStep struct {
+	GradFactor   float32
+	Beta1, Beta2 float32
+	// Rest1 and Rest2 are 1 - Beta.
+	Rest1, Rest2 float32
+	// Keep is what weight decay leaves, and Rate the learning rate over the first bias correction.
+	Keep, Rate float32
+	// RootFactor is 1 / sqrt of the second bias correction.
+	RootFactor, Epsilon float32
+}
+
+func adamW(params, grads, m, v []float32, s *AdamStep) {
+	for i := range params {
+		g := grads[i] * s.GradFactor
+		grads[i] = 0
+		m[i] = s.Beta1*m[i] + s.Rest1*g
+		v[i] = s.Beta2*v[i] + s.Rest2*g*g
+		root := float32(math.Sqrt(float64(v[i])))
+		params[i] = params[i]*s.Keep - s.Rate*(m[i]/(root*s.RootFactor+s.Epsilon))
+	}
+}

@@ -1,0 +1,75 @@
+// Package simd holds the inner loops of the CPU kernels: once in plain Go, and once for each
+// instruction set in assembly that package gen writes.
+package simd
+
+import "github.com/gopipe/gopipe/device/kernel"
+
+// Set is one implementation of every loop. The plain functions of the same names say what each does.
+//
+// A loop runs over the length of its first slice, and the assembly does not check that the others
+// are as long. An output may be the very slice that an input is. An element's result does not
+// depend on its place in the slice, so work may be cut anywhere; only reductions have an order.
+type Set struct {
+	Name string
+	// Panel is the number of columns of B that Multiply reads side by side.
+	Panel int
+
+	Multiply   func(p *Product)
+	PackPanels func(dst, src []float32, stride, rows, cols int)
+	PackStrips func(dst, src []float32, stride, rows, cols int)
+	Transpose  func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+	Dots       func(dst, a []float32, aStride int, b []float32, bStride, cols int)
+
+	Add       func(dst, a, b []float32)
+	AddScaled func(dst, src []float32, scale float32)
+	Scale     func(dst, src []float32, scale float32)
+	Affine    func(dst, src []float32, scale, shift float32)
+	Dropout   func(dst, src []float32, rowKey uint64, firstChannel, threshold uint32, scale float32)
+
+	// Activate and Slope have no entry for kernel.Identity.
+	Activate [Activations]func(dst, src []float32)
+	Slope    [Activations]func(dst, dy, at []float32)
+
+	Sum             func(x []float32) float32
+	Max             func(x []float32) float32
+	SumSquares      func(x []float32) float64
+	SquaredDistance func(x []float32, centre float32) float32
+
+	ExpSum             func(dst, src []float32, top float32) float32
+	SoftmaxColumns     func(logSums, scores []float32, rows int, scale float32)
+	SoftmaxColumnsGrad func(logSums, dots, scores, grads []float32, rows int, scale float32)
+
+	Normalize     func(dst, x, gain, bias []float32, mean, rstd float32)
+	NormalizeSums func(dGain, dBias, dy, x, gain []float32, mean, rstd float32) (sum, moment float32)
+	NormalizeGrad func(dst, dy, x, gain []float32, mean, rstd, shift, tilt float32)
+
+	AdamW        func(params, grads, m, v []float32, step *AdamStep)
+	FixedAdd     func(total []int64, x []float32, limit float32) (outOfRange bool)
+	FixedToFloat func(x []float32, total []int64)
+
+	ToBFloat16, ToFloat16     func(dst []uint16, src []float32, scale float32)
+	FromBFloat16, FromFloat16 func(dst []float32, src []uint16, scale float32)
+}
+
+// Activations is the number of values of kernel.Activation.
+const Activations = kernel.Sigmoid + 1
+
+// Plain is the set in Go, which runs anywhere.
+var Plain = &Set{
+	Name: "plain", Panel: plainPanel,
+	Multiply: multiply, PackPanels: packPanels, PackStrips: packStrips, Transpose: transpose, Dots: dots,
+	Add: add, AddScaled: addScaled, Scale: scale, Affine: affine, Dropout: dropout,
+	Activate: [Activations]func(dst, src []float32){
+		kernel.ReLU: relu, kernel.GELU: activate(gelu), kernel.SiLU: activate(silu),
+		kernel.Tanh: activate(tanh), kernel.Sigmoid: activate(sigmoid),
+	},
+	Slope: [Activations]func(dst, dy, at []float32){
+		kernel.ReLU: reluSlope, kernel.GELU: slope(geluSlope), kernel.SiLU: slope(siluSlope),
+		kernel.Tanh: slope(tanhSlope), kernel.Sigmoid: slope(sigmoidSlope),
+	},
+	Sum: sum, Max: largest, SumSquares: sumSquares, SquaredDistance: squaredDistance,
+	ExpSum: expSum, SoftmaxColumns: softmaxColumns, SoftmaxColumnsGrad: softmaxColumnsGrad,
+	Normalize: normalize, NormalizeSums: normalizeSums, NormalizeGrad: normalizeGrad,
+	AdamW: adamW, FixedAdd: fixedAdd, FixedToFloat: fixedToFloat,
+	ToBFloat16: toBFloat16, ToFloat16: toFloat16, FromBFloat16: fromBFloat16, FromFloat16: fromFloat16,
+}
