@@ -55,7 +55,11 @@ func widen(field *pipe.Field, other pipe.Field) error {
 	if a != 0 && b != 0 && a != b {
 		return fmt.Errorf("has another vocabulary (%d classes, not %d): encode all files with one", b, a)
 	}
+	if field.SampleRate != 0 && other.SampleRate != 0 && field.SampleRate != other.SampleRate {
+		return fmt.Errorf("is sampled at %d Hz, not %d: resample one of them", other.SampleRate, field.SampleRate)
+	}
 	field.Type = wider
+	field.SampleRate = cmp.Or(field.SampleRate, other.SampleRate)
 	field.Sequence = field.Sequence || other.Sequence
 	field.Classes = cmp.Or(field.Classes, other.Classes)
 	if len(field.Labels) == 0 {

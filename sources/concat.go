@@ -16,11 +16,7 @@ import (
 // The parts must have the same fields, in any order, with the same shapes and vocabularies.
 // Numbers widen where nothing is lost, and a single value passes as a sequence of one.
 func Concat(parts ...pipe.Source) (pipe.Source, error) {
-	joined, err := concatenate(parts, numbered(len(parts)))
-	if err != nil {
-		return nil, err
-	}
-	return joined, nil
+	return join(parts, numbered(len(parts)), nil)
 }
 
 func numbered(n int) []string {
@@ -47,10 +43,19 @@ func concatenate(parts []pipe.Source, names []string) (*concatenation, error) {
 	if len(parts) == 0 {
 		return nil, errors.New("the list of sources is empty: name at least one")
 	}
+	for i, part := range parts {
+		if err := needIndex(part, names[i]); err != nil {
+			return nil, err
+		}
+	}
 	fields, err := commonFields(parts, names)
 	if err != nil {
 		return nil, err
 	}
+	return newConcatenation(parts, fields), nil
+}
+
+func newConcatenation(parts []pipe.Source, fields []pipe.Field) *concatenation {
 	c := &concatenation{parts: slices.Clone(parts), fields: fields, lengths: map[string][]int32{}}
 	c.scratch.New = func() any { return new(concatScratch) }
 	total := int64(0)
@@ -61,12 +66,21 @@ func concatenate(parts []pipe.Source, names []string) (*concatenation, error) {
 			return a.Name == b.Name && a.Type == b.Type
 		}))
 	}
-	return c, nil
+	return c
 }
 
 func (c *concatenation) Fields() []pipe.Field { return c.fields }
 func (c *concatenation) Len() int             { return int(c.ends[len(c.ends)-1]) }
 func (c *concatenation) Close() error         { return closeAll(c.parts) }
+func (c *concatenation) Identity() string     { return identify("concat", c.parts...) }
+
+func (c *concatenation) Project(names []string) pipe.Source {
+	parts := make([]pipe.Source, len(c.parts))
+	for i, part := range c.parts {
+		parts[i] = project(part, names)
+	}
+	return newConcatenation(parts, slices.DeleteFunc(slices.Clone(c.fields), func(f pipe.Field) bool { return !slices.Contains(names, f.Name) }))
+}
 
 // locate returns the part that holds an example, and its index there.
 func (c *concatenation) locate(id int64) (part int, local int64) {
@@ -110,9 +124,7 @@ func (c *concatenation) Expect(ids []int64) {
 	shares := make([][]int64, len(c.parts))
 	for _, id := range ids {
 		if part, local := c.locate(id); id >= 0 && part < len(c.parts) {
-			if _, ok := c.parts[part].(pipe.Lookahead); ok {
-				shares[part] = append(shares[part], local)
-			}
+			shares[part] = append(shares[part], local)
 		}
 	}
 	for i, part := range c.parts {

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/sources/internal/gather"
 )
 
 const headBytes = 4096
@@ -28,31 +29,46 @@ func openIn(ctx context.Context, dir string, paths []string, options Options) (p
 		return nil, err
 	}
 	options = options.WithDefaults()
-	return openEach(files, options.FirstRow, func(i int, firstRow int64) (pipe.Source, error) {
+	return openAndJoin(files, options.FirstRow, func(i int, firstRow int64) (pipe.Source, error) {
 		options.FirstRow = firstRow
 		return openFile(ctx, files[i], options)
 	})
 }
 
-// openEach concatenates a source a name, telling each how many examples precede it.
-func openEach(names []string, firstRow int64, open func(i int, firstRow int64) (pipe.Source, error)) (pipe.Source, error) {
-	parts := make([]pipe.Source, 0, len(names))
-	for i := range names {
+// An opener opens the i-th of several sources, which firstRow examples precede.
+type opener func(i int, firstRow int64) (pipe.Source, error)
+
+func openEach(n int, firstRow int64, open opener) ([]pipe.Source, error) {
+	parts := make([]pipe.Source, 0, n)
+	for i := range n {
 		part, err := open(i, firstRow)
 		if err != nil {
 			return nil, errors.Join(err, closeAll(parts))
 		}
 		parts = append(parts, part)
-		firstRow += int64(part.Len())
+		firstRow += int64(max(part.Len(), 0))
+	}
+	return parts, nil
+}
+
+func openAndJoin(names []string, firstRow int64, open opener) (pipe.Source, error) {
+	parts, err := openEach(len(names), firstRow, open)
+	if err != nil {
+		return nil, err
 	}
 	if len(parts) == 1 {
 		return parts[0], nil
 	}
-	joined, err := concatenate(parts, names)
+	return combine(parts, func() (pipe.Source, error) { return join(parts, names, nil) })
+}
+
+// combine returns what build makes of parts, and closes them if that fails.
+func combine(parts []pipe.Source, build func() (pipe.Source, error)) (pipe.Source, error) {
+	source, err := build()
 	if err != nil {
 		return nil, errors.Join(err, closeAll(parts))
 	}
-	return joined, nil
+	return source, nil
 }
 
 func openFile(ctx context.Context, path string, options Options) (pipe.Source, error) {
@@ -67,11 +83,33 @@ func openFile(ctx context.Context, path string, options Options) (pipe.Source, e
 	if err != nil {
 		return nil, err
 	}
+	identity := identifyFile(path, options)
 	source, err := format.Open(ctx, path, options)
 	if err != nil {
 		return nil, err
 	}
-	return selectColumns(source, path, options)
+	return closedOnError(source, func(source pipe.Source) (pipe.Source, error) {
+		selected, err := selectColumns(source, options, identity)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return selected, nil
+	})
+}
+
+// selectColumns applies Options.Columns, which a format need not do itself.
+func selectColumns(source pipe.Source, options Options, identity string) (pipe.Source, error) {
+	if err := gather.CheckSelection(options.Columns, append(gather.Names(source.Fields()), options.Tag)); err != nil {
+		return nil, err
+	}
+	return narrow(source, identity, func(name string) bool { return gather.Selected(options.Columns, name) }), nil
+}
+
+func needIndex(source pipe.Source, name string) error {
+	if source.Len() < 0 {
+		return fmt.Errorf("%s is a stream without an index, which cannot be joined with other sources: save it to a file", name)
+	}
+	return nil
 }
 
 func readHead(path string) ([]byte, error) {
@@ -99,10 +137,4 @@ func closeAll(parts []pipe.Source) error {
 		errs = append(errs, part.Close())
 	}
 	return errors.Join(errs...)
-}
-
-func expect(source pipe.Source, ids []int64) {
-	if lookahead, ok := source.(pipe.Lookahead); ok {
-		lookahead.Expect(ids)
-	}
 }

@@ -21,6 +21,9 @@ type Options struct {
 	Format string `yaml:"format"`
 	// Layout names the arrangement of a file where its content does not tell, such as "sequences".
 	Layout string `yaml:"layout"`
+	// Audio names a column of WAV files: their paths, relative to the file that lists them, or their
+	// bytes. The field of that name then holds the samples.
+	Audio string `yaml:"audio"`
 
 	// Header names the columns of a text table that has no header line, or the field of a file of lines.
 	Header []string `yaml:"header"`
@@ -63,6 +66,7 @@ func (o Options) WithDefaults() Options { return o.inherit(defaults) }
 // inherit fills what o leaves unset from outer.
 func (o Options) inherit(outer Options) Options {
 	o.Tag = cmp.Or(o.Tag, outer.Tag)
+	o.Audio = cmp.Or(o.Audio, outer.Audio)
 	o.Format = cmp.Or(o.Format, outer.Format)
 	o.Layout = cmp.Or(o.Layout, outer.Layout)
 	o.Delimiter = cmp.Or(o.Delimiter, outer.Delimiter)

@@ -1,6 +1,9 @@
 package blocks
 
-import "runtime"
+import (
+	"runtime"
+	"slices"
+)
 
 const (
 	// A cache reads ahead by this many blocks a core, or by so many bytes where blocks are small.
@@ -48,7 +51,7 @@ func (c *Cache) mayReadAhead() bool {
 
 // claimAhead returns the first block in the announced order that lacks a wanted piece, marked as being decoded.
 func (c *Cache) claimAhead() *entry {
-	if !c.mayReadAhead() {
+	if !c.mayReadAhead() || !slices.Contains(c.inUse, true) {
 		return nil
 	}
 	// Decoding a thinned block again pays only when most of what it kept has been read.
@@ -59,7 +62,7 @@ func (c *Cache) claimAhead() *entry {
 			continue
 		}
 		for s, store := range c.stores {
-			for block, end := store.Blocks(id); block < end; block++ {
+			for block, end := store.Blocks(id); block < end && c.inUse[s]; block++ {
 				e := c.entries[key{s, block}]
 				if e != nil && (e.decoding != nil || e.holds(id)) {
 					continue

@@ -33,6 +33,8 @@ type Block interface {
 type Cache struct {
 	budget *Budget
 	stores []Store
+	// inUse marks the stores read since the announcement. Only they are read ahead, which spares a projection the others.
+	inUse []bool
 	// exampleBytes estimates what keeping one example costs.
 	exampleBytes float64
 
@@ -67,7 +69,7 @@ type entry struct {
 
 // New returns a cache for stores that all describe the same examples.
 func New(budget *Budget, examples int, stores ...Store) *Cache {
-	c := &Cache{budget: budget, stores: stores, entries: map[key]*entry{}, order: order{examples: examples}}
+	c := &Cache{budget: budget, stores: stores, inUse: make([]bool, len(stores)), entries: map[key]*entry{}, order: order{examples: examples}}
 	for _, store := range stores {
 		c.exampleBytes += float64(store.Size())/float64(max(examples, 1)) + pieceOverhead
 	}
@@ -84,6 +86,7 @@ func (c *Cache) Expect(ids []int64) {
 	c.order.replace(ids)
 	c.budget.announced += float64(c.order.unread-before) * c.exampleBytes
 	c.ahead = 0
+	clear(c.inUse)
 	for _, e := range c.entries {
 		c.touched(e)
 	}
@@ -93,6 +96,9 @@ func (c *Cache) Expect(ids []int64) {
 func (c *Cache) Piece(ctx context.Context, store, block int, id int64) ([]byte, error) {
 	for {
 		c.budget.mu.Lock()
+		if !c.inUse[store] {
+			c.inUse[store], c.ahead = true, min(c.ahead, c.order.cursor)
+		}
 		e := c.entry(key{store, block})
 		if e.holds(id) {
 			held := e.block
