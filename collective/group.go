@@ -3,6 +3,7 @@ package collective
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/gopipe/gopipe/device"
 )
@@ -55,4 +56,21 @@ type Control interface {
 	Abort(cause error)
 	// Context ends when the job fails; its context.Cause is that failure.
 	Context() context.Context
+}
+
+// GroupMaker is a device that supplies its own Group, as CUDA does with NCCL.
+// Every rank calls NewGroup, and only in a job of more than one.
+type GroupMaker interface {
+	NewGroup(ctx context.Context, control Control, timeout time.Duration) (Group, error)
+}
+
+// Tracker puts the calls of a GroupMaker's Group under the job's deadline; a Member's Control is one.
+// When a call stays open for too long and no rank is Busy, the job fails with an error that names
+// the ranks that have not begun it. The Group then needs no timer, only Control.Context.
+// Any goroutine may call either method; neither allocates or communicates.
+type Tracker interface {
+	// BeginCall records that this rank has reached its next collective. Several may be open.
+	BeginCall(call Call)
+	// EndCall records that the oldest open collective has completed.
+	EndCall()
 }
