@@ -1,0 +1,134 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gopipe/gopipe/internal/suggest"
+	"github.com/gopipe/gopipe/pipe"
+)
+
+// assembly resolves names while a graph is built. A node is built when it is first asked for,
+// which puts the calls in order and finds cycles.
+type assembly struct {
+	graph   *Graph
+	sizes   map[string]int
+	pending map[string]*Builder
+	// path lists the nodes being built, outermost first.
+	path []string
+}
+
+// deepestBlock stops a block that contains itself.
+const deepestBlock = 64
+
+func (a *assembly) declare(name, owner string, op Op) error {
+	switch {
+	case name == "":
+		return errors.New("a node needs a name")
+	case op == nil:
+		return errors.New("the node has no op: give one")
+	case a.pending[name] != nil:
+		return fmt.Errorf("two nodes are called %q: rename one", name)
+	case a.field(name) != nil:
+		return fmt.Errorf("a data field is called %q too: rename the node", name)
+	case strings.Count(name, ".") > deepestBlock:
+		return errors.New("blocks nest without end: no block may contain itself")
+	}
+	a.pending[name] = &Builder{assembly: a, name: name, owner: owner, op: op}
+	return nil
+}
+
+func (a *assembly) build(b *Builder) (*Value, error) {
+	if v := a.graph.named[b.name]; v != nil {
+		return v, nil
+	}
+	if at := slices.Index(a.path, b.name); at >= 0 {
+		return nil, fmt.Errorf("the graph has a cycle, %s: take one of these from another node", a.cycle(at))
+	}
+	a.path = append(a.path, b.name)
+	v, err := b.op.Build(b)
+	a.path = a.path[:len(a.path)-1]
+	if b.err != nil {
+		err = b.err
+	}
+	if err != nil {
+		return nil, b.locate("", err)
+	}
+	a.graph.named[b.name] = v
+	if b.name == b.owner {
+		a.graph.listed = append(a.graph.listed, b.name)
+	}
+	return v, nil
+}
+
+// cycle spells the path from a.path[at] back to itself, leaving out the insides of blocks
+// unless the cycle lies within one.
+func (a *assembly) cycle(at int) string {
+	names := slices.DeleteFunc(slices.Clone(a.path[at:]), func(name string) bool { return a.pending[name].owner != name })
+	if len(names) == 0 {
+		names = slices.Clone(a.path[at:])
+	}
+	return strings.Join(append(names, names[0]), " <- ")
+}
+
+func (a *assembly) resolve(name string) (*Value, error) {
+	if b := a.pending[name]; b != nil {
+		return a.build(b)
+	}
+	if v := a.graph.named[name]; v != nil {
+		return v, nil
+	}
+	if field := a.field(name); field != nil {
+		return a.readField(field)
+	}
+	var known []string
+	for other, b := range a.pending {
+		if b.owner == other {
+			known = append(known, other)
+		}
+	}
+	for _, f := range a.graph.fields {
+		known = append(known, f.Name)
+	}
+	return nil, fmt.Errorf("no node or data field is called %q: %s", name, suggest.Fix(name, known))
+}
+
+func (a *assembly) field(name string) *pipe.Field {
+	for i := range a.graph.fields {
+		if a.graph.fields[i].Name == name {
+			return &a.graph.fields[i]
+		}
+	}
+	return nil
+}
+
+func (a *assembly) readField(field *pipe.Field) (*Value, error) {
+	g := a.graph
+	v := &Value{name: field.Name, kind: kindOf(field), width: field.StepSize(), field: field, axisName: perExample}
+	switch v.kind {
+	case IDs:
+		v.width = field.Classes
+	case Features:
+	default:
+		return nil, fmt.Errorf("field %q is text: turn it into ids under map, with encode: {field: %s, vocab: ...}", field.Name, field.Name)
+	}
+	// The empty name cannot be a field's, so it keeps the shared axis apart from a field called "example".
+	axis := ""
+	if field.Sequence {
+		axis, v.axisName = field.Name, field.Name
+	}
+	if v.axis = slices.Index(g.axes, axis); v.axis < 0 {
+		v.axis, g.axes = len(g.axes), append(g.axes, axis)
+	}
+	g.inputs = append(g.inputs, &input{value: g.add(v), start: -1, classes: field.Classes})
+	g.named[field.Name] = v
+	return v, nil
+}
+
+func (g *Graph) add(v *Value) *Value {
+	v.index = len(g.values)
+	g.values = append(g.values, v)
+	return v
+}

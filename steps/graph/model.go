@@ -1,0 +1,138 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/device/kernel"
+	"github.com/gopipe/gopipe/internal/keyed"
+)
+
+// Weights is a model's parameters in flat buffers of Graph.FlatLen elements.
+type Weights struct {
+	// Master is float32.
+	Master device.Buffer
+	// Rounded is a copy in the 16-bit type that the model computes in, or none for float32.
+	Rounded device.Buffer
+}
+
+// Precision returns the type of the activations.
+func (w Weights) Precision() device.DType {
+	if w.Rounded.IsNone() {
+		return device.Float32
+	}
+	return w.Rounded.Type()
+}
+
+// Round queues bringing Rounded up to date with Master.
+func (w Weights) Round(stream device.Stream) {
+	if !w.Rounded.IsNone() {
+		device.Launch(stream, kernel.Convert{Dst: w.Rounded, Src: w.Master, Scale: 1})
+	}
+}
+
+// Model runs a graph on one stream, for one goroutine at a time. Its methods only queue work;
+// failures stick to the stream.
+type Model struct {
+	pass     Pass
+	uploader *uploader
+	slot     *uploadSlot
+}
+
+// NewModel prepares dev to run g on stream with activations of the given float type.
+func NewModel(g *Graph, dev device.Device, stream device.Stream, precision device.DType) (*Model, error) {
+	if !dev.Supports(device.Kernel{Name: kernel.Linear{}.Kernel().Name, Type: precision}) {
+		return nil, fmt.Errorf("%s does not compute in %v: set train.precision to float32, or use a GPU", dev.Name(), precision)
+	}
+	uploader, err := newUploader(dev)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{uploader: uploader, pass: Pass{
+		graph: g, stream: stream, pool: device.NewPool(dev, stream), precision: precision,
+		layouts: make([]kernel.Layout, len(g.axes)),
+		values:  make([]valueState, len(g.values)),
+		tables:  map[*Table]device.Buffer{},
+	}}, nil
+}
+
+// Gradient says where and how Accumulate adds a batch's gradient.
+type Gradient struct {
+	// Sum has Graph.FlatLen float32 elements for the parameters, then one for each loss.
+	Sum device.Buffer
+	// Counts gives the rows of each loss in all batches that will be added to Sum, on any rank.
+	Counts []int64
+	// LossScale is one float32 that multiplies the gradient, or none.
+	LossScale device.Buffer
+	// Seed, Step and Batch, the batch's place within the job's step, key the dropout.
+	Seed        uint64
+	Step, Batch int
+	// Finished, unless nil, is told during the backward pass that Sum[:n] has all of this batch.
+	Finished func(n int)
+}
+
+// Accumulate adds the gradient of the batch's share of the mean losses, and that share itself, to into.Sum.
+func (m *Model) Accumulate(weights Weights, feed *Feed, into Gradient) {
+	p := &m.pass
+	if !m.begin(weights, feed) {
+		return
+	}
+	defer m.end()
+	p.training, p.gradient, p.losses = true, into, into.Sum.Slice(p.graph.flatLen, into.Sum.Len())
+	p.randomness = keyed.Key(into.Seed).Named("dropout").With(uint64(into.Step)).With(uint64(into.Batch))
+	program := p.graph.training
+	p.forward(program)
+	for i := range slices.Backward(program.calls) {
+		p.backward(&program.calls[i])
+		if into.Finished != nil {
+			into.Finished(program.finished[i])
+		}
+	}
+}
+
+// Score adds the batch's losses, each summed over its rows and without dropout, to the float32 losses.
+func (m *Model) Score(weights Weights, feed *Feed, losses device.Buffer) {
+	if m.begin(weights, feed) {
+		m.pass.losses = losses
+		m.pass.forward(m.pass.graph.training)
+		m.end()
+	}
+}
+
+// begin makes the feed's inputs available, and reports whether the stream still works.
+func (m *Model) begin(weights Weights, feed *Feed) bool {
+	p := &m.pass
+	if m.slot = m.uploader.upload(feed, p.stream); m.slot == nil {
+		return false
+	}
+	p.weights, p.training = weights, false
+	for axis := range p.layouts {
+		p.layouts[axis] = feed.axes[axis].layout(m.slot.ints)
+	}
+	for i, in := range p.graph.inputs {
+		v, start := in.value, feed.starts[i]
+		state := &p.values[v.index]
+		if v.kind == IDs {
+			state.data = m.slot.ints.Slice(start, start+p.Rows(v))
+			continue
+		}
+		state.data = m.slot.floats.Slice(start, start+p.Rows(v)*v.width)
+		if p.precision != device.Float32 {
+			rounded := p.Like(v)
+			device.Launch(p.stream, kernel.Convert{Dst: rounded, Src: state.data, Scale: 1})
+			state.data, state.pooled = rounded, true
+		}
+	}
+	return true
+}
+
+func (m *Model) end() {
+	for _, v := range m.pass.graph.values {
+		m.pass.release(v)
+	}
+	m.pass.stream.Record(m.slot.consumed)
+}
+
+// Trim gives the device back the memory that earlier batches needed.
+func (m *Model) Trim() { m.pass.pool.Release() }

@@ -1,0 +1,32 @@
+package graph
+
+import "github.com/gopipe/gopipe/device"
+
+// Table is a constant float32 matrix with a row for each position, such as sinusoids.
+// The host computes it, so that every device has the same bits.
+type Table struct {
+	Cols int
+	Fill func(position int, row []float32)
+}
+
+// Table returns t with a row for every position of the layer's output.
+func (p *Pass) Table(t *Table) device.Buffer {
+	positions := p.Layout(p.output).Longest
+	if p.decoding != nil {
+		positions = p.decoding.position + 1
+	}
+	table := p.tables[t]
+	if !table.IsNone() && table.Len() >= positions*t.Cols {
+		return table
+	}
+	rows := max(2*positions, 64)
+	values := make([]float32, rows*t.Cols)
+	for position := range rows {
+		t.Fill(position, values[position*t.Cols:][:t.Cols])
+	}
+	p.pool.Put(table)
+	table = p.pool.Get(device.Float32, len(values))
+	p.stream.Upload(table, device.Bytes(values))
+	p.tables[t] = table
+	return table
+}

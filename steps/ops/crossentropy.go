@@ -1,0 +1,69 @@
+package ops
+
+import (
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/device/kernel"
+	"github.com/gopipe/gopipe/steps/graph"
+)
+
+func init() { Register[CrossEntropy]("cross_entropy") }
+
+// CrossEntropy is the loss of scores against a field of class ids, position by position.
+// It is the mean over all targets of the step, on all ranks.
+type CrossEntropy struct {
+	From   string `yaml:"from"`
+	Target string `yaml:"target"`
+	// LabelSmoothing is the share of each target that is spread over all classes.
+	LabelSmoothing float32 `yaml:"label_smoothing"`
+	// Weight scales this loss among the graph's; nil means 1.
+	Weight *float32 `yaml:"weight"`
+}
+
+// Build implements graph.Op.
+func (op CrossEntropy) Build(b *graph.Builder) (*graph.Value, error) {
+	scores, err := b.Input("from", op.From, graph.Features)
+	if err != nil {
+		return nil, err
+	}
+	target, err := b.Input("target", op.Target, graph.IDs)
+	if err != nil {
+		return nil, err
+	}
+	if target.Width() > 0 && target.Width() != scores.Width() {
+		return nil, b.Errorf("from", "%q is %v, but target %q has %d classes: give the node before the loss dim: %s",
+			op.From, scores, op.Target, target.Width(), op.Target)
+	}
+	if err := checkShare(b, "label_smoothing", op.LabelSmoothing); err != nil {
+		return nil, err
+	}
+	weight := float32(1)
+	if op.Weight != nil {
+		weight = *op.Weight
+	}
+	b.Limit(target, scores.Width())
+	b.Align(scores, target)
+	return b.EmitLoss(crossEntropy{scores, target, op.LabelSmoothing}, weight, target, scores), nil
+}
+
+type crossEntropy struct {
+	scores, target *graph.Value
+	smoothing      float32
+}
+
+func (c crossEntropy) Forward(p *graph.Pass) {
+	rows := p.Rows(c.target)
+	args := kernel.CrossEntropy{
+		Losses: p.Scratch(device.Float32, rows), Logits: p.Data(c.scores), Targets: p.Data(c.target),
+		Rows: rows, Classes: c.scores.Width(), Smoothing: c.smoothing,
+	}
+	if p.Training() {
+		args.DLogits = p.Like(c.scores)
+		args.Scale, args.LossScale = p.LossGradScale()
+		defer p.GiveGrad(c.scores, args.DLogits)
+	}
+	device.Launch(p.Stream(), args)
+	p.AddLoss(args.Losses)
+}
+
+// Backward has nothing left to do: the gradient shares the forward pass's softmax.
+func (crossEntropy) Backward(*graph.Pass) {}

@@ -1,0 +1,64 @@
+package ops
+
+import (
+	"cmp"
+
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/device/kernel"
+	"github.com/gopipe/gopipe/steps/graph"
+)
+
+func init() { Register[LayerNorm]("layer_norm") }
+
+// LayerNorm gives each row mean 0 and variance 1, then applies the parameters weight and bias.
+type LayerNorm struct {
+	From string `yaml:"from"`
+	// Epsilon is added to the variance; 0 means 1e-5.
+	Epsilon float32 `yaml:"epsilon"`
+}
+
+// Build implements graph.Op.
+func (op LayerNorm) Build(b *graph.Builder) (*graph.Value, error) {
+	if op.Epsilon < 0 {
+		return nil, b.Errorf("epsilon", "epsilon is %v: give a small positive number, such as 1e-5", op.Epsilon)
+	}
+	x, err := b.Input("from", op.From, graph.Features)
+	if err != nil {
+		return nil, err
+	}
+	return b.Emit(layerNorm{
+		x:       x,
+		gain:    b.Param("weight", graph.Init{Constant: 1}, x.Width()),
+		bias:    b.Param("bias", graph.Init{}, x.Width()),
+		epsilon: cmp.Or(op.Epsilon, 1e-5),
+	}, x.Width(), x), nil
+}
+
+type layerNorm struct {
+	x          *graph.Value
+	gain, bias *graph.Param
+	epsilon    float32
+}
+
+func (layerNorm) Stepwise() bool { return true }
+
+func (l layerNorm) Forward(p *graph.Pass) {
+	rows := p.Rows(l.x)
+	device.Launch(p.Stream(), kernel.LayerNorm{
+		Y: p.Output(), X: p.Data(l.x), Gain: p.Param(l.gain), Bias: p.Param(l.bias), Stats: p.Saved(2 * rows),
+		Rows: rows, Cols: l.x.Width(), Epsilon: l.epsilon,
+	})
+}
+
+func (l layerNorm) Backward(p *graph.Pass) {
+	rows := p.Rows(l.x)
+	dx, accumulate := p.InputGrad(l.x)
+	if dx.IsNone() {
+		dx = p.Scratch(p.Output().Type(), p.Output().Len())
+	}
+	device.Launch(p.Stream(), kernel.LayerNormGrad{
+		DX: dx, DGain: p.ParamGrad(l.gain), DBias: p.ParamGrad(l.bias),
+		DY: p.OutputGrad(), X: p.Data(l.x), Gain: p.Param(l.gain), Stats: p.Saved(2 * rows),
+		Rows: rows, Cols: l.x.Width(), Accumulate: accumulate,
+	})
+}
