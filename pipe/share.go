@@ -1,0 +1,105 @@
+package pipe
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/gopipe/gopipe/internal/keyed"
+	"github.com/gopipe/gopipe/sharding"
+)
+
+// Share is one rank's part of one step. It may hold no batch, and holds no empty one.
+type Share struct {
+	// Step counts within the epoch, from 1.
+	Step    int
+	Batches []*Batch
+	// Slots gives each batch's index among all ranks' batches of the step.
+	Slots []int
+	// Skipped counts the invalid examples that were left out.
+	Skipped int
+
+	dataset  *Dataset
+	released atomic.Bool
+	tasks    []task
+	memory   []*Batch
+	reasons  []string
+	counts   tally
+}
+
+// task is a planned batch and the way to read it.
+type task struct {
+	reader *reader
+	sharding.Batch
+}
+
+func (d *Dataset) newShare(step int) *Share {
+	s := d.shares.get()
+	s.Step, s.dataset = step, d
+	s.Batches, s.Slots, s.tasks, s.reasons, s.counts = s.Batches[:0], s.Slots[:0], s.tasks[:0], s.reasons[:0], s.counts[:0]
+	s.released.Store(false)
+	return s
+}
+
+// Release hands the share's memory back for reuse, from any goroutine. A share that is never
+// released stays valid, and costs an allocation.
+func (s *Share) Release() {
+	if s.dataset != nil && !s.released.Swap(true) {
+		s.dataset.shares.put(s)
+	}
+}
+
+func (s *Share) fill(ctx context.Context, key keyed.Key) error {
+	w := s.dataset.workspaces.get()
+	defer s.dataset.workspaces.put(w)
+	// The tasks would otherwise keep their plan or window alive.
+	defer clear(s.tasks)
+	for i, task := range s.tasks {
+		if i == len(s.memory) {
+			s.memory = append(s.memory, new(Batch))
+		}
+		batch := s.memory[i]
+		skipped, err := task.reader.read(ctx, w, request{task.Entries, task.Occurrences, key}, batch)
+		if err != nil {
+			return err
+		}
+		s.reasons = append(s.reasons, skipped...)
+		s.counts.addAll(w.rows.counts)
+		for row, entry := range batch.IDs {
+			batch.IDs[row] = task.reader.table.id(uint32(entry))
+		}
+		if batch.Len() > 0 {
+			s.Batches, s.Slots = append(s.Batches, batch), append(s.Slots, task.Slot)
+		}
+	}
+	s.Skipped = len(s.reasons)
+	return nil
+}
+
+// mostReasons is the number of skipped examples an epoch that the log names.
+const mostReasons = 5
+
+// epochReport logs what the shares that one rank has taken left out or counted.
+type epochReport struct {
+	log     *slog.Logger
+	skipped int
+	counts  tally
+}
+
+func (r *epochReport) add(s *Share) {
+	for _, reason := range s.reasons {
+		if r.skipped++; r.skipped <= mostReasons {
+			r.log.Warn("skipped " + reason)
+		}
+	}
+	r.counts.addAll(s.counts)
+}
+
+func (r *epochReport) finish() {
+	if r.skipped > 0 {
+		r.log.Warn("invalid examples skipped", "count", r.skipped)
+	}
+	for _, c := range r.counts {
+		r.log.Info(c.what, "count", c.n)
+	}
+}
