@@ -74,15 +74,21 @@ func (e *Error) Unwrap() error { return e.Err }
 // Errorf returns an error that begins with n's place. It accepts %w.
 func (n Node) Errorf(format string, args ...any) error { return n.at.errorf(format, args...) }
 
-// Wrap gives err a place unless it is nil or has one. If the message begins with a key of n, or
-// with a dotted path of keys, the place is that key's.
+// Wrap gives err a place unless it is nil or has one. If one of the message's first two words is
+// a key of n, or a dotted path of keys, the place is that key's.
 func (n Node) Wrap(err error) error {
 	if _, placed := errors.AsType[*Error](err); err == nil || placed {
 		return err
 	}
-	first, _, _ := strings.Cut(err.Error(), " ")
-	for key := range strings.SplitSeq(strings.Trim(first, "\":`"), ".") {
-		n = n.Get(key)
+	words := strings.Fields(err.Error())
+	for _, word := range words[:min(len(words), 2)] {
+		path := strings.Split(strings.Trim(word, "\":`"), ".")
+		if n.find(path[0]) >= 0 {
+			for _, key := range path {
+				n = n.Get(key)
+			}
+			break
+		}
 	}
 	return &Error{Place: n.Place(), Err: err}
 }

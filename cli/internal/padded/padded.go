@@ -22,6 +22,7 @@ const lengthsSuffix = "_lengths"
 
 // Writer writes one stream.
 type Writer struct {
+	out    io.Writer
 	schema *arrow.Schema
 	stream *ipc.Writer
 }
@@ -48,7 +49,7 @@ func NewWriter(w io.Writer, fields []pipe.Field, metadata map[string]string) (*W
 			return nil, fmt.Errorf("field %q has the name of a column that the stream adds: rename it, or leave it out with select", field.Name)
 		}
 	}
-	return &Writer{schema, ipc.NewWriter(w, ipc.WithSchema(schema))}, nil
+	return &Writer{w, schema, ipc.NewWriter(w, ipc.WithSchema(schema))}, nil
 }
 
 func describe(field *pipe.Field) (arrow.Metadata, error) {
@@ -89,3 +90,10 @@ func (w *Writer) Write(step int, batch *pipe.Batch) error {
 
 // Close ends the stream.
 func (w *Writer) Close() error { return w.stream.Close() }
+
+// Abort ends the stream in the middle of a message. Readers take a stream that stops between
+// messages for a complete one, and a trainer would then miss the rest of its epoch without an error.
+func (w *Writer) Abort() {
+	const promiseOfEightBytes = "\xff\xff\xff\xff\x08\x00\x00\x00"
+	_, _ = io.WriteString(w.out, promiseOfEightBytes+"\x00")
+}

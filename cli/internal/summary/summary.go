@@ -25,20 +25,19 @@ type Summary struct {
 // Field describes the values of one field.
 type Field struct {
 	pipe.Field
-	// Lengths counts the steps of a sequence, or the characters of a single string. It is empty otherwise.
-	Lengths Histogram
 	// Missing counts nulls, and NonFinite NaN and infinities. Neither is part of Range.
 	Missing, NonFinite int64
 
-	numbers extent
-	content *digest
+	steps, characters Histogram
+	numbers           extent
+	content           *digest
 }
 
 // New returns the summary of no examples.
 func New(fields []pipe.Field) *Summary {
 	s := &Summary{tags: newDigest()}
 	for _, field := range fields {
-		f := &Field{Field: field, Lengths: Histogram{}, numbers: extentOf(field.Type), content: newDigest()}
+		f := &Field{Field: field, steps: Histogram{}, characters: Histogram{}, numbers: extentOf(field.Type), content: newDigest()}
 		f.content.add(fmt.Append(nil, field.Type, field.Shape))
 		s.Fields = append(s.Fields, f)
 	}
@@ -76,7 +75,7 @@ func (f *Field) addRow(column *pipe.Column, row int, nulls []pipe.Null) {
 	steps := int(column.Lengths[row])
 	f.content.addNumber(steps)
 	if f.Sequence {
-		f.Lengths[steps]++
+		f.steps[steps]++
 	}
 	if f.Type != pipe.String {
 		f.content.add(column.Row(row))
@@ -86,9 +85,17 @@ func (f *Field) addRow(column *pipe.Column, row int, nulls []pipe.Null) {
 	for j := range steps * f.StepSize() {
 		f.content.add(column.TextAt(row, j))
 	}
-	if !f.Sequence && len(f.Shape) == 0 {
-		f.Lengths[utf8.RuneCount(column.TextAt(row, 0))]++
+	if steps*f.StepSize() == 1 {
+		f.characters[utf8.RuneCount(column.TextAt(row, 0))]++
 	}
+}
+
+// Lengths counts characters where every example has a single string, and otherwise a sequence's steps.
+func (f *Field) Lengths() (lengths Histogram, unit string) {
+	if len(f.characters) > 0 && (!f.Sequence || len(f.steps) == 1) {
+		return f.characters, "characters"
+	}
+	return f.steps, "steps"
 }
 
 // Range returns the least and the greatest finite value as "a to b", or "" if there is none.

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gopipe/gopipe/cli/internal/jsonl"
+	"github.com/gopipe/gopipe/internal/console"
+	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/sharding"
+)
+
+func planCommand() *cobra.Command {
+	var flags epochFlags
+	command := &cobra.Command{
+		Use:   "plan FILE",
+		Short: "Print which rank gets which examples at each step",
+		Long: `Print each batch of an epoch as a line of JSON, in plan order: {"step": 1, "rank": 0, "tags": [...]}.
+Epochs and steps count from 1, ranks from 0.`,
+		Example: `  gopipe plan demo/pipeline.yaml --epoch 2 --ranks 4`,
+		Args:    console.Args("FILE"),
+		RunE:    reading(func(ctx context.Context, in invocation) error { return plan(ctx, in, &flags) }),
+	}
+	flags.register(command)
+	return command
+}
+
+// outline yields one rank's shares in turn.
+type outline func() (*pipe.Share, error, bool)
+
+func plan(ctx context.Context, in invocation, flags *epochFlags) error {
+	if err := flags.validate(); err != nil {
+		return err
+	}
+	pipeline, err := flags.sets.load(in.args[0], in.terminal)
+	if err != nil {
+		return err
+	}
+	defer pipeline.Close()
+	dataset, job, err := openDataset(ctx, pipeline, flags.dataset, flags.ranks)
+	if err != nil {
+		return err
+	}
+	if dataset.Shard() == sharding.SeedOffset && job.Ranks > 1 {
+		pipeline.Log.Info("with shard: seed_offset, training ends the epoch at the last step that every rank has")
+	}
+	// Ranks beyond the batches of a step never get one.
+	outlines := make([]outline, min(job.Ranks, job.BatchesPerStep))
+	for rank := range outlines {
+		epoch, err := dataset.Epoch(ctx, job, rank, flags.epoch)
+		if err != nil {
+			return err
+		}
+		next, stop := iter.Pull2(epoch.Outline(ctx))
+		defer stop()
+		outlines[rank] = next
+	}
+	for {
+		lines, more, err := nextStep(outlines)
+		if err != nil || !more {
+			return err
+		}
+		for _, line := range lines {
+			if _, err := in.out.Write(line.text); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+type planLine struct {
+	slot int
+	text []byte
+}
+
+// nextStep returns the lines of the next step in plan order, and whether any rank had such a step.
+func nextStep(outlines []outline) (lines []planLine, more bool, err error) {
+	for rank, next := range outlines {
+		share, err, ok := next()
+		if err != nil {
+			return nil, false, err
+		}
+		if !ok {
+			continue
+		}
+		more = true
+		for i, batch := range share.Batches {
+			text := fmt.Appendf(nil, `{"step": %d, "rank": %d, "tags": [`, share.Step, rank)
+			for row := range batch.Len() {
+				if row > 0 {
+					text = append(text, ", "...)
+				}
+				text = jsonl.AppendString(text, batch.Tags.Bytes(row))
+			}
+			lines = append(lines, planLine{share.Slots[i], append(text, "]}\n"...)})
+		}
+		share.Release()
+	}
+	slices.SortFunc(lines, func(a, b planLine) int { return cmp.Compare(a.slot, b.slot) })
+	return lines, more, nil
+}

@@ -1,0 +1,11 @@
+// Gopipe trains sequence models on many ranks, and inspects and streams their data.
+//
+// Run "gopipe --help" for its commands. This file only chooses the formats and devices that are linked.
+package main
+
+import (
+	"github.com/gopipe/gopipe/cli"
+	_ "github.com/gopipe/gopipe/cpu"
+)
+
+func main() { cli.Main() }

@@ -1,0 +1,121 @@
+package gopipe
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gopipe/gopipe/internal/config"
+	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/pipe/stage"
+	"github.com/gopipe/gopipe/sharding"
+	"github.com/gopipe/gopipe/sources"
+)
+
+// TrainingData names the dataset that is trained on, and that vocabularies and statistics are built from.
+const TrainingData = "train"
+
+// dataset is an entry under data:.
+type dataset struct {
+	node    config.Node
+	source  sources.Spec
+	options pipe.DatasetOptions
+
+	opened *pipe.Dataset
+	// err is why the dataset cannot be opened again.
+	err error
+}
+
+func (p *Pipeline) loadDatasets(data config.Node, env *stage.Env) error {
+	if len(data.Keys()) == 0 {
+		return data.Errorf("no datasets are named: write `data: {train: {source: FILE}}`")
+	}
+	for name, node := range data.Entries() {
+		if !node.IsMap() {
+			if slices.Contains([]string{"source", "map", "order"}, name) {
+				return node.Errorf("%s belongs to a dataset: indent it under a name, such as %s", name, TrainingData)
+			}
+			return node.Errorf("dataset %q wants a mapping: write `%s: {source: %s}`", name, name, cmp.Or(node.Text(), "FILE"))
+		}
+		d, err := loadDataset(node, env)
+		if err != nil {
+			return err
+		}
+		d.options.Name, d.options.Training = name, name == TrainingData
+		p.settings.applyTo(&d.source.Options)
+		p.datasets = append(p.datasets, d)
+	}
+	return nil
+}
+
+func loadDataset(node config.Node, env *stage.Env) (*dataset, error) {
+	var entry struct {
+		Options pipe.DatasetOptions `yaml:",inline"`
+		Source  sources.Spec        `yaml:"source"`
+		Map     config.Node         `yaml:"map"`
+		Batch   config.Node         `yaml:"batch"`
+	}
+	if err := node.Decode(&entry); err != nil {
+		return nil, err
+	}
+	if node.Get("source").IsZero() {
+		return nil, node.Errorf("this dataset has no source: add `source: FILE`")
+	}
+	options := entry.Options
+	if err := loadBatch(entry.Batch, &options.Plan.Batch); err != nil {
+		return nil, err
+	}
+	if err := options.Plan.Validate(); err != nil {
+		return nil, node.Wrap(err)
+	}
+	for _, item := range entry.Map.Items() {
+		next, err := loadStage(item, env)
+		if err != nil {
+			return nil, err
+		}
+		options.Map = append(options.Map, next)
+	}
+	return &dataset{node: node, source: entry.Source, options: options}, nil
+}
+
+// loadBatch accepts max_tokens as one number, or as a number for each field.
+func loadBatch(node config.Node, limits *sharding.Limits) error {
+	tokens := node.Get("max_tokens")
+	if !tokens.IsMap() {
+		return node.Decode(limits)
+	}
+	if err := node.Without("max_tokens").Decode(limits); err != nil {
+		return err
+	}
+	return tokens.Decode(&limits.FieldTokens)
+}
+
+// loadStage reads a stage's bare name, or a mapping from its name to its options.
+func loadStage(item config.Node, env *stage.Env) (pipe.Stage, error) {
+	name, keys := item.Text(), item.Keys()
+	switch {
+	case len(keys) == 1:
+		name = keys[0]
+	case len(keys) > 1:
+		return nil, item.Get(keys[1]).Errorf("%q stands beside the stage %q: indent an option further, and begin each stage with \"- \"", keys[1], keys[0])
+	case name == "":
+		return nil, item.Errorf("an item of map must be a stage: write `- NAME: {OPTIONS}`")
+	}
+	var decode func(any) error
+	if options := item.Get(name); !options.IsZero() && !options.IsNull() {
+		decode = options.Decode
+	}
+	built, err := env.New(name, decode)
+	return built, item.Wrap(err)
+}
+
+// applyTo fills in the sizes that a source leaves unset.
+func (s settings) applyTo(options *sources.Options) {
+	options.Memory = cmp.Or(options.Memory, s.Memory)
+	own := options.Limits
+	options.Limits = sources.Limits{
+		Line:     cmp.Or(own.Line, s.Limits.Line),
+		Nesting:  cmp.Or(own.Nesting, s.Limits.Nesting),
+		Sequence: cmp.Or(own.Sequence, s.Limits.Sequence),
+		Chunk:    cmp.Or(own.Chunk, s.Limits.Chunk),
+	}
+}

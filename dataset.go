@@ -1,0 +1,53 @@
+package gopipe
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/gopipe/gopipe/internal/suggest"
+	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/pipe/stage"
+)
+
+// Datasets returns the names under data:, in the order written.
+func (p *Pipeline) Datasets() []string { return p.root.Get("data").Keys() }
+
+// Dataset opens the named dataset, once; [Pipeline.Close] closes it. The training data is opened as well
+// only if this dataset needs a vocabulary or statistics that are built from it.
+func (p *Pipeline) Dataset(ctx context.Context, name string) (*pipe.Dataset, error) {
+	p.opening.Lock()
+	defer p.opening.Unlock()
+	names := p.Datasets()
+	i := slices.Index(names, name)
+	if i < 0 {
+		return nil, p.root.Get("data").Errorf("no dataset %q: %s", name, suggest.Fix(name, names))
+	}
+	d := p.datasets[i]
+	if training := slices.Index(names, TrainingData); training >= 0 && training != i && stage.NeedsTraining(d.options.Map) {
+		if _, err := p.open(ctx, p.datasets[training]); err != nil {
+			return nil, err
+		}
+	}
+	return p.open(ctx, d)
+}
+
+func (p *Pipeline) open(ctx context.Context, d *dataset) (*pipe.Dataset, error) {
+	if d.opened != nil || d.err != nil {
+		return d.opened, d.err
+	}
+	source, err := d.source.Open(ctx, p.dir)
+	if err != nil {
+		return nil, d.node.Get("source").Wrap(err)
+	}
+	options := d.options
+	options.Log, options.CacheDir = p.Log, p.cacheDir()
+	if d.opened, err = pipe.NewDataset(ctx, source, options); err != nil {
+		source.Close()
+		if failed, ok := errors.AsType[*pipe.StageError](err); ok {
+			return nil, d.node.Get("map").Items()[failed.Index].Wrap(err)
+		}
+		return nil, d.node.Wrap(err)
+	}
+	return d.opened, nil
+}

@@ -1,0 +1,134 @@
+package gopipe
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gopipe/gopipe/internal/config"
+	"github.com/gopipe/gopipe/pipe/stage"
+	"github.com/gopipe/gopipe/sharding"
+	"github.com/gopipe/gopipe/sources"
+)
+
+// Pipeline is a loaded pipeline file. It is safe for concurrent use.
+type Pipeline struct {
+	// Log is told what is built, filtered and skipped. Load sets it to discard; change it before first use.
+	Log *slog.Logger
+
+	root     config.Node
+	dir      string
+	settings settings
+	// batchesPerStep is 0 where the file does not say.
+	batchesPerStep int
+
+	opening  sync.Mutex
+	datasets []*dataset
+}
+
+// settings holds the top-level keys that all datasets share.
+type settings struct {
+	Seed   uint64         `yaml:"seed"`
+	Memory sources.Bytes  `yaml:"memory"`
+	Limits sources.Limits `yaml:"limits"`
+	Cache  string         `yaml:"cache"`
+}
+
+// Load reads the pipeline file at path and checks its keys, but opens no data.
+// Each of sets overrides one key, and is written path.to.key=value.
+func Load(path string, sets ...string) (*Pipeline, error) {
+	root, err := config.Load(path, sets...)
+	if err != nil {
+		return nil, err
+	}
+	if !root.IsMap() {
+		return nil, root.Errorf("not a pipeline file: that is YAML with at least `data: {train: {source: FILE}}`")
+	}
+	p := &Pipeline{Log: slog.New(slog.DiscardHandler), root: root, dir: filepath.Dir(path)}
+	if err := p.loadSettings(); err != nil {
+		return nil, err
+	}
+	env := &stage.Env{Dir: p.dir}
+	if err := loadVocabs(root.Get("vocabs"), env); err != nil {
+		return nil, err
+	}
+	if err := p.loadDatasets(root.Get("data"), env); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Pipeline) loadSettings() error {
+	sections := []string{"vocabs", "data", "output", "blocks", "graph", "train", "evaluate", "log", "checkpoint"}
+	if err := p.root.CheckKeys(append(sections, "seed", "memory", "limits", "cache")...); err != nil {
+		return err
+	}
+	if err := p.root.Without(sections...).Decode(&p.settings); err != nil {
+		return err
+	}
+	perStep := p.root.Get("train").Get("batches_per_step")
+	if err := perStep.Decode(&p.batchesPerStep); err != nil {
+		return err
+	}
+	if !perStep.IsZero() && p.batchesPerStep < 1 {
+		return perStep.Errorf("batches_per_step is %d: give 1 or more", p.batchesPerStep)
+	}
+	return nil
+}
+
+func loadVocabs(node config.Node, env *stage.Env) error {
+	env.Vocabs = map[string]*stage.Vocab{}
+	if err := node.Decode(&env.Vocabs); err != nil {
+		return err
+	}
+	for name, vocab := range env.Vocabs {
+		if vocab == nil {
+			env.Vocabs[name] = new(stage.Vocab)
+		}
+	}
+	return nil
+}
+
+// Job returns what the training plan depends on beside the data, for a job of so many ranks.
+func (p *Pipeline) Job(ranks int) sharding.Job {
+	return sharding.Job{Seed: p.settings.Seed, Ranks: ranks, BatchesPerStep: p.batchesPerStep}
+}
+
+// Close closes every dataset that was opened.
+func (p *Pipeline) Close() error {
+	p.opening.Lock()
+	defer p.opening.Unlock()
+	var errs []error
+	for _, d := range p.datasets {
+		if d.opened != nil {
+			errs = append(errs, d.opened.Close())
+		}
+		d.opened, d.err = nil, errors.New("the pipeline is closed")
+	}
+	return errors.Join(errs...)
+}
+
+// resolve returns a path of the file as the working directory sees it.
+func (p *Pipeline) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(p.dir, path)
+}
+
+// cacheDir returns where slow indexing passes are kept, or "" for nowhere.
+func (p *Pipeline) cacheDir() string {
+	switch p.settings.Cache {
+	case "false", "off", "no", "none":
+		return ""
+	case "", "true", "on", "yes":
+		dir, err := os.UserCacheDir()
+		if err != nil {
+			return ""
+		}
+		return filepath.Join(dir, "gopipe")
+	}
+	return p.resolve(p.settings.Cache)
+}
