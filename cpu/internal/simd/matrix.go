@@ -3,6 +3,8 @@ package simd
 const (
 	// StripRows is the number of rows of A that Multiply works on at once.
 	StripRows = 6
+	// NarrowRows is that number where C is at most one vector wide.
+	NarrowRows = 12
 	// StripStep is the distance between the columns of a packed strip.
 	StripStep = 8
 	// Group is the number of elements to which Transpose may pad the rows that it writes.

@@ -4,6 +4,8 @@ package simd
 
 import "github.com/gopipe/gopipe/device/kernel"
 
+//go:generate go run -tags noasm ./gen
+
 // Set is one implementation of every loop. The plain functions of the same names say what each does.
 //
 // A loop runs over the length of its first slice, and the assembly does not check that the others
@@ -49,6 +51,9 @@ type Set struct {
 
 	ToBFloat16, ToFloat16     func(dst []uint16, src []float32, scale float32)
 	FromBFloat16, FromFloat16 func(dst []float32, src []uint16, scale float32)
+
+	// Peak does nothing but multiply and add, for benchmarks to compare with. The plain set has none.
+	Peak func(turns int) (flops int)
 }
 
 // Activations is the number of values of kernel.Activation.

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"unsafe"
+
+	"github.com/gopipe/gopipe/cpu/internal/simd"
+)
+
+func (g *generator) adamW() {
+	g.function("AdamW", "(params, grads, m, v []float32, step *AdamStep)")
+	params, grads, m, v, step := g.base("params"), g.base("grads"), g.base("m"), g.base("v"), g.param("step")
+	var layout simd.AdamStep
+	field := func(offset uintptr) vector { return g.broadcast(mem{Base: step, Disp: int(offset)}) }
+	gradFactor, epsilon := field(unsafe.Offsetof(layout.GradFactor)), field(unsafe.Offsetof(layout.Epsilon))
+	beta1, rest1 := field(unsafe.Offsetof(layout.Beta1)), field(unsafe.Offsetof(layout.Rest1))
+	beta2, rest2 := field(unsafe.Offsetof(layout.Beta2)), field(unsafe.Offsetof(layout.Rest2))
+	keep, rate := field(unsafe.Offsetof(layout.Keep)), field(unsafe.Offsetof(layout.Rate))
+	rootFactor := field(unsafe.Offsetof(layout.RootFactor))
+	g.each(g.length("params"), 1, func(s span) {
+		grad := g.mul(s.get(grads), gradFactor)
+		s.put(grads, g.zero())
+		mean := g.mul(s.get(m), beta1)
+		g.VFMADD231PS(grad, rest1, mean)
+		s.put(m, mean)
+		square := g.mul(s.get(v), beta2)
+		g.VFMADD231PS(g.mul(grad, rest2), grad, square)
+		s.put(v, square)
+		g.VSQRTPS(square, square)
+		g.VFMADD213PS(epsilon, rootFactor, square)
+		direction, param := g.div(mean, square), g.mul(s.get(params), keep)
+		g.VFNMADD231PS(direction, rate, param)
+		s.put(params, param)
+	})
+	g.end()
+}

@@ -1,0 +1,104 @@
+//go:build !noasm
+
+package simd
+
+import (
+	"math/bits"
+	"sync"
+
+	"golang.org/x/sys/cpu"
+)
+
+// Supported returns the sets that this processor and build can run, the fastest last.
+func Supported() []*Set { return supported() }
+
+var supported = sync.OnceValue(func() []*Set {
+	sets, has := []*Set{Plain}, &cpu.X86
+	// Package cpu does not report F16C, which every processor with AVX2 and FMA has.
+	if !has.HasAVX2 || !has.HasFMA {
+		return sets
+	}
+	narrow := new(assembly)
+	narrow.useAVX2()
+	sets = append(sets, narrow.complete())
+	return sets
+})
+
+// assembly is what the generated code provides. Its conversions take only whole Groups.
+type assembly struct {
+	Set
+	lanes int
+	// tiles is indexed by vectors and rows, each less one.
+	tiles          [4][NarrowRows]struct{ whole, masked tile }
+	transposeGroup func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)
+}
+
+type tile func(c, a, b *float32, p *Product, cols int)
+
+// complete returns the set, with the edges that the generated code leaves to Go.
+func (a *assembly) complete() *Set {
+	s := a.Set
+	s.Multiply, s.Transpose = a.multiply, a.transpose
+	s.ToBFloat16, s.FromBFloat16 = withTail(a.ToBFloat16, toBFloat16), withTail(a.FromBFloat16, fromBFloat16)
+	s.ToFloat16, s.FromFloat16 = withTail(a.ToFloat16, toFloat16), withTail(a.FromFloat16, fromFloat16)
+	s.FixedAdd = func(total []int64, x []float32, limit float32) bool {
+		n := len(total) / Group * Group
+		inGroups, inTail := a.FixedAdd(total[:n], x, limit), fixedAdd(total[n:], x[n:], limit)
+		return inGroups || inTail
+	}
+	s.FixedToFloat = func(x []float32, total []int64) {
+		n := len(x) / Group * Group
+		a.FixedToFloat(x[:n], total)
+		fixedToFloat(x[n:], total[n:])
+	}
+	return &s
+}
+
+func withTail[D, S any](groups, tail func([]D, []S, float32)) func([]D, []S, float32) {
+	return func(dst []D, src []S, scale float32) {
+		n := len(dst) / Group * Group
+		groups(dst[:n], src, scale)
+		tail(dst[n:], src[n:], scale)
+	}
+}
+
+func (a *assembly) multiply(p *Product) {
+	// Masks and shifts stand in for division by these powers of two, which would show on tiny products.
+	edge, shift := p.Cols&(a.Panel-1), bits.TrailingZeros(uint(a.lanes))
+	whole, most := p.Cols-edge, StripRows
+	if p.Cols <= a.lanes {
+		most = NarrowRows
+	}
+	var edgeOfB *float32
+	if edge > 0 {
+		edgeOfB = &p.B[whole>>bits.TrailingZeros(uint(a.Panel))*p.BPanel]
+	}
+	for i, rows := 0, 0; i < p.Rows; i += rows {
+		// Two even tiles hide latency better than a full one and a sliver.
+		if rows = p.Rows - i; rows > most {
+			rows = min(most, (rows+1)/2)
+		}
+		c, strip := p.C[i*p.CStride:], &p.A[i*p.AStride]
+		if whole > 0 {
+			a.tiles[(a.Panel-1)>>shift][rows-1].whole(&c[0], strip, &p.B[0], p, whole)
+		}
+		if edge == 0 {
+			continue
+		}
+		if tiles := &a.tiles[(edge-1)>>shift][rows-1]; edge&(a.lanes-1) == 0 {
+			tiles.whole(&c[whole], strip, edgeOfB, p, edge)
+		} else {
+			tiles.masked(&c[whole], strip, edgeOfB, p, edge)
+		}
+	}
+}
+
+func (a *assembly) transpose(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+	whole := cols &^ 3
+	for i := 0; i < rows && whole > 0; i += Group {
+		a.transposeGroup(&dst[i], dstStride, &src[i*srcStride], srcStride, min(Group, rows-i), whole)
+	}
+	if whole < cols {
+		transpose(dst[whole*dstStride:], dstStride, src[whole:], srcStride, rows, cols-whole)
+	}
+}
