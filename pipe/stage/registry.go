@@ -15,9 +15,17 @@ var registry = struct {
 	sync.Mutex
 	makers map[string]func() pipe.Stage
 }{makers: map[string]func() pipe.Stage{
-	"select": func() pipe.Stage { return new(Select) },
-	"rename": func() pipe.Stage { return new(Rename) },
-	"encode": func() pipe.Stage { return new(Encode) },
+	"select":       func() pipe.Stage { return new(Select) },
+	"rename":       func() pipe.Stage { return new(Rename) },
+	"encode":       func() pipe.Stage { return new(Encode) },
+	"cast":         func() pipe.Stage { return new(Cast) },
+	"filter":       func() pipe.Stage { return new(Filter) },
+	"unique_tags":  func() pipe.Stage { return new(UniqueTags) },
+	"subset":       func() pipe.Stage { return new(Subset) },
+	"chunk":        func() pipe.Stage { return new(Chunk) },
+	"log_mel":      func() pipe.Stage { return new(LogMel) },
+	"normalize":    func() pipe.Stage { return new(Normalize) },
+	"spec_augment": func() pipe.Stage { return new(SpecAugment) },
 }}
 
 // Register makes a stage known to pipeline files. blank returns a pointer to a stage with its
@@ -43,6 +51,8 @@ type Env struct {
 	// Dir is the folder that paths are relative to.
 	Dir    string
 	Vocabs map[string]*Vocab
+
+	statistics map[string]*statistics
 }
 
 // Resolver is a stage whose options name files or vocabularies.

@@ -1,0 +1,152 @@
+package stage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/pipe/internal/lines"
+	"github.com/gopipe/gopipe/sharding"
+)
+
+// Filter keeps the examples whose length is within bounds, and whose tag is listed.
+type Filter struct {
+	// Field is the sequence whose length counts; without it, every one does.
+	Field string `yaml:"field"`
+	// MinLength and MaxLength are inclusive; 0 is no bound.
+	MinLength int `yaml:"min_length"`
+	MaxLength int `yaml:"max_length"`
+	// Tags and the lines of TagsFile are compared without the white space around them.
+	Tags     []string `yaml:"tags"`
+	TagsFile string   `yaml:"tags_file"`
+	// Exclude drops the listed tags, and keeps the others.
+	Exclude bool `yaml:"exclude"`
+}
+
+// Resolve implements Resolver.
+func (f *Filter) Resolve(env *Env) error {
+	f.TagsFile = env.Path(f.TagsFile)
+	return nil
+}
+
+// Bind implements pipe.Stage.
+func (f Filter) Bind(ctx context.Context, v *pipe.View) error {
+	byLength, byTag := f.MinLength != 0 || f.MaxLength != 0, f.Tags != nil || f.TagsFile != ""
+	switch {
+	case !byLength && (f.Field != "" || !byTag):
+		return errors.New("filter has nothing to go by: give min_length or max_length, or tags or tags_file without a field")
+	case f.Exclude && !byTag:
+		return errors.New("exclude applies to listed tags: give tags or tags_file, or remove it")
+	case f.MinLength < 0 || f.MaxLength != 0 && f.MaxLength < f.MinLength:
+		return fmt.Errorf("no length lies from min_length %d to max_length %d: correct them", f.MinLength, f.MaxLength)
+	}
+	if byTag {
+		if err := f.filterTags(ctx, v); err != nil {
+			return err
+		}
+	}
+	if byLength {
+		return f.filterLengths(ctx, v)
+	}
+	return nil
+}
+
+func (f Filter) filterLengths(ctx context.Context, v *pipe.View) error {
+	fields := []string{f.Field}
+	if f.Field == "" {
+		if fields = numericSequences(v); fields == nil {
+			return errors.New("there is no sequence whose length could be filtered: encode text first")
+		}
+	}
+	within := func(steps int) bool { return steps >= f.MinLength && (f.MaxLength == 0 || steps <= f.MaxLength) }
+	for _, field := range fields {
+		if err := v.FilterLengths(ctx, field, within); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// numericSequences leaves out lists of strings, since some files store every string as a list of one.
+func numericSequences(v *pipe.View) []string {
+	var names []string
+	for _, field := range v.Fields() {
+		if field.Sequence && field.Type != pipe.String {
+			names = append(names, field.Name)
+		}
+	}
+	return names
+}
+
+func (f Filter) filterTags(ctx context.Context, v *pipe.View) error {
+	tags := f.Tags
+	if f.TagsFile != "" {
+		listed, err := lines.Parse(f.TagsFile, parseTags)
+		if err != nil {
+			return err
+		}
+		tags = slices.Concat(tags, listed)
+	}
+	positions := make(map[string]int, len(tags))
+	for i, tag := range tags {
+		positions[strings.TrimSpace(tag)] = i
+	}
+	// The windows of a stream are filtered later, by several ranks at once.
+	found, scanned := make([]atomic.Bool, len(tags)), atomic.Bool{}
+	err := v.FilterTags(ctx, func(tag []byte) bool {
+		scanned.Store(true)
+		i, listed := positions[string(bytes.TrimSpace(tag))]
+		if listed {
+			found[i].Store(true)
+		}
+		return listed != f.Exclude
+	})
+	if err != nil || !scanned.Load() {
+		return err
+	}
+	absent, first := 0, len(tags)
+	for _, i := range positions {
+		if !found[i].Load() {
+			absent, first = absent+1, min(first, i)
+		}
+	}
+	if absent > 0 {
+		v.Log().Warn("listed tags are not in the data", "count", absent, "of", len(positions), "first", tags[first])
+	}
+	return nil
+}
+
+func parseTags(text string) ([]string, error) {
+	var tags []string
+	for line := range strings.Lines(text) {
+		if tag := strings.TrimSpace(line); tag != "" {
+			tags = append(tags, tag)
+		}
+	}
+	if tags == nil {
+		return nil, errors.New("the list of tags is empty: write a tag a line")
+	}
+	return tags, nil
+}
+
+// UniqueTags uses, of the examples that share a tag, only the first in each epoch's order.
+type UniqueTags struct{}
+
+// Bind implements pipe.Stage.
+func (UniqueTags) Bind(ctx context.Context, v *pipe.View) error { return v.UniqueTags(ctx) }
+
+// Subset limits each pass over the data to a fresh, seeded choice of Count examples, or of a Fraction of them.
+type Subset sharding.Subset
+
+// Bind implements pipe.Stage.
+func (s Subset) Bind(_ context.Context, v *pipe.View) error {
+	if s == (Subset{}) {
+		return errors.New("subset has no size: give a count or a fraction")
+	}
+	return v.Subset(sharding.Subset(s))
+}
