@@ -44,7 +44,7 @@ func (o *DatasetOptions) complete() error {
 	if o.Window < 0 || o.Workers < 0 || o.Prefetch < 0 || o.Workers > mostAhead || o.Prefetch > mostAhead {
 		return fmt.Errorf("window is %d, workers %d and prefetch %d: give positive numbers, the last two up to %d", o.Window, o.Workers, o.Prefetch, mostAhead)
 	}
-	o.Name, o.Invalid, o.Window = cmp.Or(o.Name, "dataset"), cmp.Or(o.Invalid, Refuse), cmp.Or(o.Window, 10_000)
+	o.Invalid, o.Window = cmp.Or(o.Invalid, Refuse), cmp.Or(o.Window, 10_000)
 	o.Workers = cmp.Or(o.Workers, min(runtime.GOMAXPROCS(0), 8))
 	o.Prefetch = cmp.Or(o.Prefetch, o.Workers+2)
 	if o.Log == nil {
@@ -111,7 +111,10 @@ func (d *Dataset) open(ctx context.Context, source Source) (err error) {
 }
 
 func (d *Dataset) named(err error) error {
-	return fmt.Errorf("%s: %w", cmp.Or(d.options.Name, "dataset"), err)
+	if d.options.Name == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", d.options.Name, err)
 }
 
 // Name returns the name that the dataset was given.

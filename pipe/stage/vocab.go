@@ -56,7 +56,8 @@ func (c *Vocab) needsTraining() bool {
 	return c.lexicon == nil && c.File == "" && c.Labels == nil
 }
 
-func (c *Vocab) validate() error {
+// Validate reports what is wrong with the options, without reading any file.
+func (c *Vocab) Validate() error {
 	if err := oneOf("split", c.Split, "chars", "spaces", "words", "bpe"); err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (c *Vocab) load(ctx context.Context, v *pipe.View, fields []string) (*lexic
 	if c.lexicon != nil {
 		return c.lexicon, nil
 	}
-	if err := c.validate(); err != nil {
+	if err := c.Validate(); err != nil {
 		return nil, err
 	}
 	cutter, err := c.tokenizer()
