@@ -1,0 +1,73 @@
+// Softmax with cross-entropy, and the choice of a row's best class. A block of whole warps takes a row.
+#include "reduce.cuh"
+
+#define FOR_BLOCK_COLS(col, cols) for (int col = threadIdx.x * PACK; col < cols; col += blockDim.x * PACK)
+
+KERNEL(BLOCK) cross_entropy(float* losses, real* dlogits, const real* logits, const int* targets, const float* loss_scale,
+                            int classes, float smoothing, float scale) {
+  int64 row = blockIdx.x;
+  logits += row * classes;
+  int target = targets[row];
+  float target_logit = float(logits[target]);
+
+  // One pass: the sum of exponentials is kept relative to the largest logit so far.
+  float own_top = LOWEST, own_exps = 0, own_gaps = 0;
+  FOR_BLOCK_COLS(col, classes) {
+    Pack x = load(logits + col, classes - col);
+    float top = own_top;
+    EACH(i) if (col + i < classes) top = fmaxf(top, x.at[i]);
+    own_exps *= expf(own_top - top);
+    own_top = top;
+    EACH(i) if (col + i < classes) {
+      own_exps += expf(x.at[i] - top);
+      own_gaps += target_logit - x.at[i];
+    }
+  }
+  float top = block_reduce(own_top, Larger());
+  float exps = block_reduce(own_exps * expf(own_top - top), Plus());
+  float gaps = block_reduce(own_gaps, Plus());
+  if (threadIdx.x == 0) {
+    // Without smoothing, a logit of minus infinity must not turn into a NaN.
+    losses[row] = top - target_logit + logf(exps) + (smoothing > 0 ? smoothing * gaps / classes : 0.0f);
+  }
+  if (!dlogits) return;
+
+  if (loss_scale) scale *= *loss_scale;
+  float spread = smoothing / classes, inverse = 1.0f / exps;
+  FOR_BLOCK_COLS(col, classes) {
+    Pack x = load(logits + col, classes - col);
+    EACH(i) x.at[i] = (expf(x.at[i] - top) * inverse - spread - (col + i == target ? 1 - smoothing : 0.0f)) * scale;
+    store(dlogits + row * classes + col, classes - col, x);
+  }
+}
+
+struct Smaller {
+  __device__ int operator()(int a, int b) const { return min(a, b); }
+};
+
+KERNEL(BLOCK) arg_max(int* ids, const real* x, int cols) {
+  x += int64(blockIdx.x) * cols;
+  float own_top = -__int_as_float(0x7f800000);
+  int own_col = cols;
+  FOR_BLOCK_COLS(col, cols) {
+    Pack value = load(x + col, cols - col);
+    EACH(i) if (col + i < cols && value.at[i] > own_top) {
+      own_top = value.at[i];
+      own_col = col + i;
+    }
+  }
+  float top = block_reduce(own_top, Larger());
+  int first = block_reduce(own_top == top ? own_col : cols, Smaller());
+  if (threadIdx.x == 0) ids[blockIdx.x] = first < cols ? first : 0;
+}
+
+#ifdef ELEMENT_float32
+KERNEL(BLOCK) sum_all(float* total, const float* x, int64 n, float scale, double* partials, unsigned* ticket) {
+  double sum = 0;
+  FOR_PACKS(first, n) {
+    Pack value = load(x + first, count_from(first, n));
+    EACH(i) sum += value.at[i];
+  }
+  if (grid_sum(sum, partials, ticket)) *total += float(sum * scale);
+}
+#endif

@@ -1,0 +1,45 @@
+package cuda
+
+import (
+	"cmp"
+
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/device/kernel"
+)
+
+var (
+	clipEntry, adamWEntry            = float32Entry("clip"), entry("adamw")
+	fixedAddEntry, fixedToFloatEntry = float32Entry("fixed_add"), float32Entry("fixed_to_float")
+)
+
+func clip(c call, k kernel.Clip) {
+	n := k.Grads.Len()
+	partials, ticket := c.scratch()
+	c.Run(clipEntry, overPacks(n), c.floats("State", k.State, 1, kernel.ClipStateLen), c.floats("Grads", k.Grads, n, 1),
+		Int64(int64(n)), Float32(k.MaxNorm), Int32(k.GrowAfter), partials, ticket)
+}
+
+func adamW(c call, k kernel.AdamW) {
+	n, rounded := k.Params.Len(), cmp.Or(k.Rounded.Type(), device.Float32)
+	if !k.Rounded.IsNone() && rounded != device.BFloat16 && rounded != device.Float16 {
+		c.failf("Rounded is %v: pass bfloat16, float16 or none", rounded)
+		return
+	}
+	_, ticket := c.scratch()
+	c.Run(adamWEntry[rounded], overPacks(n), c.floats("Params", k.Params, n, 1), c.floats("Grads", k.Grads, n, 1),
+		c.floats("M", k.M, n, 1), c.floats("V", k.V, n, 1), c.optional("Rounded", k.Rounded, rounded, n, 1),
+		c.ints("Steps", k.Steps, 1), c.floats("State", k.State, 1, kernel.ClipStateLen), Int64(int64(n)),
+		Float32(k.LR), Float32(k.Beta1), Float32(k.Beta2), Float32(k.Epsilon), Float32(k.WeightDecay), ticket)
+}
+
+func fixedAdd(c call, k kernel.FixedAdd) {
+	n := k.X.Len()
+	c.Run(fixedAddEntry, overPacks(n), c.holds("Total", k.Total, device.Int64, n, 1), c.floats("X", k.X, n, 1),
+		c.holds("OutOfRange", k.OutOfRange, device.Int64, 1, 1), Int64(int64(n)), Float32(k.Limit))
+}
+
+func fixedToFloat(c call, k kernel.FixedToFloat) {
+	n := k.X.Len()
+	c.Run(fixedToFloatEntry, overPacks(n), c.floats("X", k.X, n, 1), c.holds("Total", k.Total, device.Int64, n, 1),
+		c.holds("OutOfRange", k.OutOfRange, device.Int64, 1, 1), Int64(int64(n)))
+}
