@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gopipe/gopipe/collective/internal/mpi"
 	"github.com/gopipe/gopipe/collective/internal/round"
 	"github.com/gopipe/gopipe/collective/internal/watch"
+	"github.com/gopipe/gopipe/collective/internal/wire"
 )
 
 // DefaultTimeout is how long a rank may keep the others waiting, unless another time is given.
@@ -22,6 +24,11 @@ type Job struct {
 	timeout     time.Duration
 	description string
 	members     []*Member
+	// link is nil in a job of one process, and world wherever MPI is not used.
+	link  *wire.Link
+	world *mpi.World
+	// unpublish removes the ticket from the shared folder.
+	unpublish func()
 
 	// failed ends when the job fails, and running also when it is closed.
 	failed, running context.Context
@@ -47,7 +54,7 @@ func newJob(timeout time.Duration) *Job {
 	if timeout <= 0 {
 		timeout = DefaultTimeout
 	}
-	job := &Job{timeout: timeout, meetings: map[string]*round.Meeting{}}
+	job := &Job{timeout: timeout, meetings: map[string]*round.Meeting{}, unpublish: func() {}}
 	job.failed, job.fail = context.WithCancelCause(context.Background())
 	job.running, job.stop = context.WithCancelCause(job.failed)
 	job.close = sync.OnceValue(job.shutDown)
@@ -80,14 +87,37 @@ func (j *Job) Members() []*Member { return j.members }
 // has called Close, so that none exits while another still works; it reports a failure during that wait.
 func (j *Job) Close() error { return j.close() }
 
-func (j *Job) shutDown() error {
+func (j *Job) shutDown() (err error) {
+	orderly := j.link != nil && j.failed.Err() == nil
+	if orderly {
+		for _, member := range j.members {
+			member.control.state.Close()
+		}
+		err = j.link.Leave()
+	}
 	j.stop(errClosed)
 	j.watchdog.Wait()
-	return nil
+	j.unpublish()
+	if j.link != nil {
+		j.link.Close()
+	}
+	// After a failure, MPI_Finalize would wait for ranks that never come.
+	if orderly && err == nil && j.world != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), max(j.timeout, leastJoinTime))
+		defer cancel()
+		err = j.world.Finish(ctx)
+	}
+	return err
 }
 
+// watch sends heartbeats and applies the deadline. Process 0 judges all ranks; the others judge
+// only whether it is still there.
 func (j *Job) watch() {
 	judge := watch.NewJudge(j.timeout)
+	verdict := judge.Tick
+	if j.link != nil && !j.link.IsHub() {
+		verdict = judge.Silence
+	}
 	ticker := time.NewTicker(watch.Interval(j.timeout))
 	defer ticker.Stop()
 	for {
@@ -96,11 +126,15 @@ func (j *Job) watch() {
 			return
 		case <-ticker.C:
 		}
-		ranks := make([]watch.Sighting, len(j.members))
+		reports, ranks := make([]watch.Report, len(j.members)), make([]watch.Sighting, len(j.members))
 		for i, member := range j.members {
-			ranks[i] = watch.Sighting{Rank: member.Rank, Report: member.control.state.Tick()}
+			reports[i] = member.control.state.Tick()
+			ranks[i] = watch.Sighting{Rank: member.Rank, Report: reports[i]}
 		}
-		if err := judge.Tick(ranks); err != nil {
+		if j.link != nil {
+			ranks = append(ranks, j.link.Beat(reports)...)
+		}
+		if err := verdict(ranks); err != nil {
 			j.fail(err)
 		}
 	}
@@ -110,7 +144,13 @@ func (j *Job) meeting(lane string) *round.Meeting {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.meetings[lane] == nil {
-		j.meetings[lane] = round.NewMeeting(j.running, j.fail, j.members[0].Rank, len(j.members), nil)
+		var remote round.Exchange
+		if j.world != nil && lane == groupLane {
+			remote = j.world
+		} else if j.link != nil {
+			remote = j.link.Exchange(lane)
+		}
+		j.meetings[lane] = round.NewMeeting(j.running, j.fail, j.members[0].Rank, len(j.members), remote)
 	}
 	return j.meetings[lane]
 }

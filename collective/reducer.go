@@ -150,7 +150,13 @@ func (r *Reducer) work() {
 	}
 }
 
-func (r *Reducer) reduce(bucket int) error {
+func (r *Reducer) reduce(bucket int) (err error) {
+	// The hook is a user's code, on a goroutine where nobody else could recover.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v: the reduce hook panicked: %v", r.call, cause)
+		}
+	}()
 	r.side.After(r.ready[bucket])
 	from := bucket * r.perCall
 	return r.hook(r.ctx, Bucket{

@@ -28,6 +28,8 @@ type Judge struct {
 	// idle counts the ticks since any rank was busy. A busy rank excuses every wait, because
 	// ranks that wait for it are in turn waited for.
 	idle int
+	// closed counts the ticks since a rank has closed.
+	closed int
 }
 
 // NewJudge returns a judge that expects to be called every Interval(timeout).
@@ -58,7 +60,7 @@ func (j *Judge) Tick(ranks []Sighting) error {
 	if err := j.Silence(ranks); err != nil {
 		return err
 	}
-	if err := desertion(ranks); err != nil {
+	if err := j.desertion(ranks); err != nil {
 		return err
 	}
 	wait, ok := longestWait(ranks, j.limit)
@@ -90,9 +92,14 @@ func (j *Judge) blame(ranks []Sighting, wait LaneReport) error {
 }
 
 // desertion finds a call that can never end, because a rank has closed without making it.
-func desertion(ranks []Sighting) error {
+func (j *Judge) desertion(ranks []Sighting) error {
 	closed := slices.IndexFunc(ranks, func(s Sighting) bool { return s.Report.Closed })
 	if closed < 0 {
+		return nil
+	}
+	// A rank may have begun a round ahead of time, and be about to give it up.
+	const grace = 4
+	if j.closed++; j.closed <= grace || j.idle <= grace {
 		return nil
 	}
 	for _, s := range ranks {
@@ -131,7 +138,12 @@ func (s Sighting) misses(wait LaneReport) bool {
 	})
 }
 
-func (c Call) place() string { return fmt.Sprintf("step %d: %s: ", c.Step, c.Name) }
+func (c Call) place() string {
+	if c == Closing {
+		return c.Name + ": "
+	}
+	return fmt.Sprintf("step %d: %s: ", c.Step, c.Name)
+}
 
 func pick(ranks []Sighting, wanted func(Sighting) bool) (picked []int) {
 	for _, s := range ranks {

@@ -79,8 +79,12 @@ func (r *Rank) addBusy(change int) {
 	r.wasBusy = true
 }
 
-// Close records that the rank will begin no more calls.
+// Closing is the call in which a closed rank waits for the others.
+var Closing = Call{Name: "closing the job", Step: -1}
+
+// Close records that the rank will begin no more calls, and waits for all others to close.
 func (r *Rank) Close() {
+	r.Lane("\x00close").Begin(Closing)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closed = true
