@@ -69,8 +69,9 @@ func expectLine(t testing.TB, err error, parts ...string) {
 // startTrace must precede the first use of the stand-in. Its result returns the lines traced so far.
 func startTrace(t testing.TB) func() []string {
 	path := filepath.Join(t.TempDir(), "trace")
+	check(t, os.WriteFile(path, nil, 0o644))
 	t.Setenv("STANDIN_TRACE", path)
-	return func() []string { return strings.Split(strings.TrimSpace(string(must(os.ReadFile(path)))), "\n") }
+	return func() []string { return readLines(path) }
 }
 
 func countPrefix(lines []string, prefix string) (n int) {
@@ -80,4 +81,8 @@ func countPrefix(lines []string, prefix string) (n int) {
 		}
 	}
 	return n
+}
+
+func readLines(path string) []string {
+	return strings.FieldsFunc(string(must(os.ReadFile(path))), func(r rune) bool { return r == '\n' })
 }

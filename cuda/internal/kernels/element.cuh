@@ -15,7 +15,7 @@ using real = float;
 using int64 = long long;
 using uint64 = unsigned long long;
 
-#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+#define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 #define HELPER static __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
 #define EACH(i) UNROLLED for (int i = 0; i < PACK; i++)

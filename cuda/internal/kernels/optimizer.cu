@@ -32,8 +32,9 @@ KERNEL(BLOCK) clip(float* state, const float* grads, int64 n, float max_norm, in
 // one_minus_power avoids the cancellation in 1 - beta^t.
 HELPER float one_minus_power(float beta, int t) { return -expm1f(t * logf(beta)); }
 
-KERNEL(BLOCK) adamw(float* params, float* grads, float* means, float* variances, real* rounded, int* steps, const float* state, int64 n,
-                    float lr, float beta1, float beta2, float epsilon, float weight_decay, unsigned* ticket) {
+// Asking for only three blocks a multiprocessor leaves room for four packs in registers.
+KERNEL(BLOCK, 3) adamw(float* params, float* grads, float* means, float* variances, real* rounded, int* steps, const float* state, int64 n,
+                       float lr, float beta1, float beta2, float epsilon, float weight_decay, unsigned* ticket) {
   if (state[CLIP_SKIP] != 0) {
     FOR_PACKS(first, n) store(grads + first, count_from(first, n), Pack{});
     return;

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
 	"unsafe"
+
+	"github.com/ebitengine/purego"
 )
 
 var (
@@ -33,6 +36,11 @@ var LoadNVRTC = sync.OnceValues(func() (Library, error) {
 	}
 	var major, minor int32
 	err := nvrtcResult(nvrtcVersion.callWithPointers(uintptr(unsafe.Pointer(&major)), uintptr(unsafe.Pointer(&minor))))
+	if filepath.IsAbs(nvrtc.path) {
+		// NVRTC asks the loader for its other half, which is not on the loader's path either. If this fails, it says so itself.
+		builtins := filepath.Join(filepath.Dir(nvrtc.path), fmt.Sprintf("libnvrtc-builtins.so.%d.%d", major, minor))
+		_, _ = purego.Dlopen(builtins, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	}
 	return Library{nvrtc.path, int(1000*major + 10*minor)}, err
 })
 

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -57,7 +56,10 @@ func Env(t testing.TB, options Options) []string {
 	if _, err := exec.LookPath("g++"); err != nil || runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		testenv.Missing(t, "g++ on linux/amd64")
 	}
-	t.Setenv("GOPIPE_LIBNVRTC", filepath.Join(toolkit, "lib/libnvrtc.so.12"))
+	compiler := filepath.Join(toolkit, "lib/libnvrtc.so.12")
+	if err := os.Setenv("GOPIPE_LIBNVRTC", compiler); err != nil { //nolint:usetesting // Tests run in parallel, and all set the same.
+		t.Fatal(err)
+	}
 	b := builder{toolkit: toolkit, sources: filepath.Join(testenv.Root(t), "cuda/internal"), sanitized: options.Sanitized}
 	library, modules, err := b.build(options.Modules)
 	if err != nil {
@@ -76,7 +78,7 @@ func Env(t testing.TB, options Options) []string {
 	}
 	env := []string{
 		"GOPIPE_LIBCUDA=" + library, "GOPIPE_LIBCUBLAS=" + library, "GOPIPE_LIBNCCL=" + library,
-		"GOPIPE_LIBNVRTC=" + os.Getenv("GOPIPE_LIBNVRTC"), "LD_LIBRARY_PATH=" + filepath.Dir(library),
+		"GOPIPE_LIBNVRTC=" + compiler, "LD_LIBRARY_PATH=" + filepath.Dir(library),
 		"STANDIN_MODULES=" + scratch, "TMPDIR=" + scratch,
 		fmt.Sprint("STANDIN_GPUS=", cmp.Or(options.GPUs, 1)), fmt.Sprint("STANDIN_EAGER=", options.Eager),
 	}
@@ -95,42 +97,3 @@ func Env(t testing.TB, options Options) []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "CUDA_VISIBLE_DEVICES=") })
 	return slices.Concat(inherited, env, options.Env)
 }
-
-const childVariable = "STANDIN_TEST"
-
-// Run runs body in a process of its own that uses the stand-in, since libraries load once in a process.
-// It is the only thing that the test or subtest does.
-func Run(t *testing.T, options Options, body func(t *testing.T)) {
-	t.Helper()
-	if output, err := Try(t, options, body); err != nil || strings.Contains(output, "stand-in:") {
-		t.Fatalf("%v\n%s", err, output)
-	} else if testing.Verbose() {
-		t.Log(output)
-	}
-}
-
-// Try is Run for a body that is meant to fail: it returns the process's output and how it ended.
-func Try(t *testing.T, options Options, body func(t *testing.T)) (string, error) {
-	t.Helper()
-	if os.Getenv(childVariable) == t.Name() {
-		body(t)
-		fmt.Println(ranMark)
-		t.SkipNow() // What follows the call is for the parent.
-	}
-	if options.Sanitized && RaceDetector() {
-		t.Skip("ASan cannot share a process with the race detector")
-	}
-	levels := strings.Split(t.Name(), "/")
-	for i, level := range levels {
-		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
-	}
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+strings.Join(levels, "/"), "-test.timeout=5m", "-test.v")
-	child.Env = append(Env(t, options), childVariable+"="+t.Name())
-	output, err := child.CombinedOutput()
-	if err == nil && !strings.Contains(string(output), ranMark) {
-		t.Fatalf("the child process did not finish the test:\n%s", output)
-	}
-	return string(output), err
-}
-
-const ranMark = "the body has run"

@@ -120,6 +120,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_operation
   }
   if (!handle->stream || !handle->has_workspace) return CUBLAS_STATUS_NOT_INITIALIZED;
   float alpha = *static_cast<const float*>(alpha_pointer), beta = *static_cast<const float*>(beta_pointer);
+  alpha *= 1 + setting("STANDIN_GEMM_ERROR_PPM", 0) * 1e-6f;
   trace(tf32 ? "queue gemm_tf32" : "queue gemm");
   enqueue(handle->stream, [=, context = handle->context] {
     if (!a.is_in(context) || !b.is_in(context) || !c.is_in(context)) {
