@@ -163,7 +163,7 @@ func (w *worker) transposedTimes(c, a, b view, rows, cols, depth int, add bool) 
 
 func (w *worker) multiplyViews(c, a, b view, rows, cols, depth int, add bool) {
 	p := &w.product
-	p.C, p.A, p.B = c.data, a.data, b.data
+	p.C, p.A, p.B, p.Bias = c.data, a.data, b.data, nil
 	p.CStride, p.BStep, p.BPanel = c.stride, b.stride, w.Panel
 	p.Rows, p.Cols, p.Depth, p.Add = rows, cols, depth, add
 	w.Multiply(p)

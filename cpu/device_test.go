@@ -116,6 +116,18 @@ func TestDriver(t *testing.T) {
 	}
 }
 
+func TestDoctorFindsAWrongLoop(t *testing.T) {
+	for _, set := range simd.Supported() {
+		if err := checkAgainstPlain(set); err != nil {
+			t.Error(err)
+		}
+	}
+	broken := *simd.Plain
+	broken.Name = "broken"
+	broken.Activate[kernel.GELU] = broken.Activate[kernel.SiLU]
+	wantError(t, checkAgainstPlain(&broken), "the broken kernels compute wrongly on this processor")
+}
+
 func TestRegisterTwice(t *testing.T) {
 	defer func() {
 		if message, _ := recover().(string); !strings.Contains(message, "zero[uint8] is registered twice") {

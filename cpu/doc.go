@@ -1,2 +1,35 @@
-// Package cpu is the device that computes on the host's processor. Importing it registers the driver "cpu".
+// Package cpu is the device that computes on the host's processor. Importing it registers the
+// driver "cpu". It has every kernel of package kernel for float32, and Convert for all float types.
+//
+// # Kernel sets
+//
+// A device takes the fastest set that the processor has. The variable GOPIPE_CPU forces one; a
+// name that is unknown, or that this processor or build cannot run, is an error.
+//
+//	avx512  amd64 with AVX-512 F, DQ and VL
+//	avx2    amd64 with AVX2 and FMA
+//	plain   Go: every other processor, and builds with the tag noasm. Many times slower.
+//
+// Results are the same bits at any number of threads. Between sets they differ by rounding, so
+// hosts that must agree bit for bit need the same GOPIPE_CPU. Dropout masks, conversions and
+// fixed-point sums are the same in all sets. The vector sets approximate exp, tanh and the sigmoid
+// to a few units in the last place, and GELU to 3e-7 * (1 + |result|).
+//
+// # Streams and threads
+//
+// Work runs before the call that queues it returns, and an event holds the time at which it was
+// recorded. The caller is one of the device's threads. The others poll for 200 µs after a kernel,
+// then sleep; they do not poll if the process's ranks have more threads than there are cores.
+// Streams share the threads: a kernel that finds them busy runs on its caller alone.
+//
+// A kernel checks its buffers' types and lengths, its ids and its layouts first, and fails the
+// stream if one is wrong.
+//
+// # Limits
+//
+//   - Threads share attention by sequence and head, so one long sequence uses at most a thread a head.
+//   - In causal attention, a NaN at a later position may reach earlier ones of the same sequence and head.
+//   - Each thread keeps scratch memory, which PeakMemory leaves out: under 0.5 MB, plus 128 bytes
+//     for each key of the longest sequence and 4 for each column of the widest matrix, and up to half as much again.
+//   - Alloc refuses what exceeds the host's memory and swap, but does not know a container's limit.
 package cpu

@@ -1,11 +1,8 @@
 package cpu
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -44,14 +41,4 @@ func names(sets []*simd.Set) []string {
 		list[i] = set.Name
 	}
 	return list
-}
-
-func doctor(_ context.Context, w io.Writer) error {
-	set, err := chosenSet()
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(w, "cpu: %s, %d cores, %s kernels (%s may be: %s)\n",
-		runtime.GOARCH, runtime.GOMAXPROCS(0), set.Name, setVariable, strings.Join(names(simd.Supported()), ", "))
-	return err
 }

@@ -12,6 +12,8 @@ const (
 	blockElements = 32 << 10
 	// packedRows is how many rows of a transposed A are packed at once: whole strips and whole cache lines.
 	packedRows = 48
+	// mostUnpackedRows is the number of rows that cost less than packing B for them.
+	mostUnpackedRows = 2
 	// productsPerElement is how many multiply-adds take the time of one element of a pointwise loop.
 	productsPerElement = 16
 )
@@ -63,11 +65,8 @@ func (g *gemm) grid(parts int) (down, across int) {
 }
 
 func (g *gemm) runCell(w *worker, top, bottom, left, right int) {
-	if g.depth == 0 {
-		for i := top; i < bottom && !g.add; i++ {
-			clear(row(g.c, i, g.cols)[left:right])
-		}
-		g.finish(w, top, bottom, left, right)
+	if g.depth == 0 || g.rows <= mostUnpackedRows && g.b.transposed {
+		g.runUnpacked(w, top, bottom, left, right)
 		return
 	}
 	// The slices depend on the depth alone, and with them the order of every sum.
@@ -88,6 +87,9 @@ func (g *gemm) runBlock(w *worker, top, bottom, j, cols, k, depth int) {
 	*p = simd.Product{
 		B: g.packB(w, j, cols, k, depth), BStep: w.Panel, BPanel: depth * w.Panel,
 		CStride: g.cols, AStride: g.a.stride, AStep: 1, Cols: cols, Depth: depth, Add: g.add || k > 0,
+	}
+	if k == 0 && !g.epilogue.Bias.IsNone() {
+		p.Bias = floats(g.epilogue.Bias)[j:]
 	}
 	var strips []float32
 	if g.a.transposed {
@@ -124,13 +126,25 @@ func (g *gemm) packB(w *worker, j, cols, k, depth int) []float32 {
 	return packed
 }
 
-// finish applies the epilogue to a piece of C that is still in the first-level cache.
-func (g *gemm) finish(w *worker, top, bottom, left, right int) {
-	if isEmpty(&g.epilogue) {
-		return
-	}
+// runUnpacked takes dot products. Unless the depth is 0, only B is transposed and C is overwritten, as in a Linear.
+func (g *gemm) runUnpacked(w *worker, top, bottom, left, right int) {
 	for i := top; i < bottom; i++ {
-		y := row(g.c, i, g.cols)[left:right]
-		applyEpilogue(w, &g.epilogue, y, y, y, i, left, g.cols)
+		c := row(g.c, i, g.cols)[left:right]
+		if g.depth > 0 {
+			w.Dots(c, g.b.data[left*g.b.stride:], g.b.stride, g.a.data[i*g.a.stride:], 0, g.depth)
+		} else if !g.add {
+			clear(c)
+		}
+		if !g.epilogue.Bias.IsNone() {
+			w.Add(c, c, floats(g.epilogue.Bias)[left:])
+		}
+		g.finish(w, i, i+1, left, right)
 	}
+}
+
+// finish applies the rest of the epilogue to a piece of C that has its bias and is still in the first-level cache.
+func (g *gemm) finish(w *worker, top, bottom, left, right int) {
+	b := block{top, bottom, left, right, g.cols}
+	c := b.of(g.c)
+	applyEpilogue(w, &g.epilogue, &b, c, c, c)
 }

@@ -13,7 +13,7 @@ type linearShape struct{ rows, in, out int }
 // Between them, these cross every block of the product in each of its three transpositions.
 var linearShapes = []linearShape{
 	{0, 4, 4}, {4, 0, 4}, {4, 4, 0}, {1, 1, 1}, {1, 130, 67}, {2, 300, 515}, {5, 3, 7}, {7, 17, 9}, {13, 128, 43},
-	{50, 64, 96}, {9, 259, 277}, {263, 141, 53}, {530, 9, 70},
+	{50, 64, 96}, {9, 259, 277}, {7, 128, 530}, {263, 141, 53}, {530, 9, 70},
 }
 
 func TestLinear(t *testing.T) {
@@ -38,7 +38,7 @@ func TestLinear(t *testing.T) {
 	}
 	for _, s := range linearShapes {
 		try(s, 0)
-		try(s, 13)
+		try(s, 15)
 	}
 	for parts := range 16 {
 		try(linearShape{7, 17, 19}, parts)

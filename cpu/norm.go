@@ -1,10 +1,6 @@
 package cpu
 
-import (
-	"math"
-
-	"github.com/gopipe/gopipe/device/kernel"
-)
+import "github.com/gopipe/gopipe/device/kernel"
 
 func checkLayerNorm(c checker, k kernel.LayerNorm) checker {
 	return c.floats("Y", k.Y, k.Rows, k.Cols).floats("X", k.X, k.Rows, k.Cols).
@@ -13,22 +9,10 @@ func checkLayerNorm(c checker, k kernel.LayerNorm) checker {
 
 func layerNorm(s *stream, k kernel.LayerNorm) {
 	split(s, k, k.Rows, 2*k.Cols, func(w *worker, k *kernel.LayerNorm, from, to int) {
-		y, x, gain, bias, stats := floats(k.Y), floats(k.X), floats(k.Gain), floats(k.Bias), floats(k.Stats)
-		n := float32(k.Cols)
-		// Each pass covers a few rows, so that the processor overlaps their long chains of latency.
-		const together = 8
-		for top := from; top < to; top += together {
-			bottom := min(top+together, to)
-			for i := top; i < bottom; i++ {
-				stats[2*i] = w.Sum(row(x, i, k.Cols)) / n
-			}
-			for i := top; i < bottom; i++ {
-				variance := w.SquaredDistance(row(x, i, k.Cols), stats[2*i]) / n
-				stats[2*i+1] = 1 / float32(math.Sqrt(float64(variance+k.Epsilon)))
-			}
-			for i := top; i < bottom; i++ {
-				w.Normalize(row(y, i, k.Cols), row(x, i, k.Cols), gain, bias, stats[2*i], stats[2*i+1])
-			}
+		for top := from; top < to; top += rowsPerPiece(k.Cols) {
+			bottom := min(top+rowsPerPiece(k.Cols), to)
+			w.Normalize(floats(k.Stats)[2*top:2*bottom], floats(k.Y)[top*k.Cols:], floats(k.X)[top*k.Cols:],
+				floats(k.Gain)[:k.Cols], floats(k.Bias), k.Epsilon)
 		}
 	})
 }
@@ -65,19 +49,14 @@ func layerNormGrad(s *stream, k kernel.LayerNormGrad) {
 }
 
 func (k *layerNormGradJob) runChunk(w *worker, chunk int) {
-	sums, top, bottom := k.params.begin(chunk)
-	gain, stats, between, n := floats(k.Gain), floats(k.Stats), w.a.take(k.Cols), float32(k.Cols)
-	for i := top; i < bottom; i++ {
-		dy, x, mean, rstd := row(floats(k.DY), i, k.Cols), row(floats(k.X), i, k.Cols), stats[2*i], stats[2*i+1]
-		sum, moment := w.NormalizeSums(sums[:k.Cols], sums[k.Cols:], dy, x, gain, mean, rstd)
-		if k.DX.IsNone() {
-			continue
+	sums, from, to := k.params.begin(chunk)
+	for top := from; top < to; top += rowsPerPiece(k.Cols) {
+		bottom := min(top+rowsPerPiece(k.Cols), to)
+		dx := w.a.take(rowsPerPiece(k.Cols) * k.Cols)
+		if !k.DX.IsNone() {
+			dx = floats(k.DX)[top*k.Cols:]
 		}
-		if dx := row(floats(k.DX), i, k.Cols); k.Accumulate {
-			w.NormalizeGrad(between, dy, x, gain, mean, rstd, sum/n, moment/n)
-			w.Add(dx, dx, between)
-		} else {
-			w.NormalizeGrad(dx, dy, x, gain, mean, rstd, sum/n, moment/n)
-		}
+		w.NormalizeGrad(floats(k.Stats)[2*top:2*bottom], dx, sums[:k.Cols], sums[k.Cols:],
+			floats(k.DY)[top*k.Cols:], floats(k.X)[top*k.Cols:], floats(k.Gain)[:k.Cols], k.Accumulate)
 	}
 }

@@ -11,6 +11,7 @@ type worker struct {
 	*simd.Set
 	product simd.Product
 	a, b    scratch
+	rowKeys [mostPieceRows]uint64
 	_       [cacheLine]byte // Keeps the next worker off these cache lines.
 }
 
@@ -103,3 +104,8 @@ func (c *columnSums) total(set *simd.Set) []float32 {
 // piece is the most elements of a flat buffer that one call of a loop takes. Assembly cannot be
 // preempted, so a call over gigabytes would hold up the collector and with it every goroutine.
 const piece = 32 << 10
+
+const mostPieceRows = 32
+
+// rowsPerPiece returns how many rows stay in the first-level cache through several passes.
+func rowsPerPiece(cols int) int { return min(max(2048/cols, 1), mostPieceRows) }

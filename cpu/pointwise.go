@@ -1,55 +1,6 @@
 package cpu
 
-import (
-	"github.com/gopipe/gopipe/cpu/internal/simd"
-	"github.com/gopipe/gopipe/device"
-	"github.com/gopipe/gopipe/device/kernel"
-)
-
-func (c checker) epilogue(e kernel.Epilogue, rows, cols int) checker {
-	if e.Activation >= simd.Activations {
-		return c.failf("there is no activation %d", e.Activation)
-	}
-	c = c.optional("Bias", e.Bias, 1, cols).optional("Residual", e.Residual, rows, cols)
-	switch d := e.Dropout; {
-	case d.Rate == 0:
-		return c
-	case d.Rate > 0 && d.Rate < 1:
-		return c.holds("Dropout.Sequence", d.Sequence, device.Int32, rows, 1).holds("Dropout.Position", d.Position, device.Int32, rows, 1)
-	default:
-		return c.failf("Dropout.Rate is %v: it must be at least 0 and below 1", d.Rate)
-	}
-}
-
-func isEmpty(e *kernel.Epilogue) bool {
-	return e.Bias.IsNone() && e.Activation == kernel.Identity && e.Dropout.Rate == 0 && e.Residual.IsNone()
-}
-
-// applyEpilogue maps x, which begins at (i, left) of a matrix cols wide, to y. Steps before the
-// residual go to between, which may be y unless y is the residual.
-func applyEpilogue(w *worker, e *kernel.Epilogue, y, between, x []float32, i, left, cols int) {
-	if !e.Bias.IsNone() {
-		w.Add(between, x, floats(e.Bias)[left:])
-		x = between
-	}
-	if e.Activation != kernel.Identity {
-		w.Activate[e.Activation](between, x)
-		x = between
-	}
-	if e.Dropout.Rate != 0 {
-		applyDropout(w, &e.Dropout, between, x, i, left)
-		x = between
-	}
-	if !e.Residual.IsNone() {
-		w.Add(y, x, floats(e.Residual)[i*cols+left:])
-	} else if &x[0] != &y[0] {
-		copy(y, x)
-	}
-}
-
-func applyDropout(w *worker, d *kernel.Dropout, y, x []float32, i, left int) {
-	w.Dropout(y, x, d.RowKey(ints(d.Sequence)[i], ints(d.Position)[i]), uint32(left), d.Threshold(), d.Scale())
-}
+import "github.com/gopipe/gopipe/device/kernel"
 
 func checkPointwise(c checker, k kernel.Pointwise) checker {
 	return c.floats("Y", k.Y, k.Rows, k.Cols).floats("X", k.X, k.Rows, k.Cols).epilogue(k.Epilogue, k.Rows, k.Cols)
@@ -57,13 +8,20 @@ func checkPointwise(c checker, k kernel.Pointwise) checker {
 
 func pointwise(s *stream, k kernel.Pointwise) {
 	split(s, k, k.Rows, k.Cols, func(w *worker, k *kernel.Pointwise, from, to int) {
-		for i := from; i < to; i++ {
-			y := row(floats(k.Y), i, k.Cols)
+		for top := from; top < to; top += rowsPerPiece(k.Cols) {
+			b := wholeRows(top, min(top+rowsPerPiece(k.Cols), to), k.Cols)
+			y, x := b.of(floats(k.Y)), b.of(floats(k.X))
 			between := y
 			if !k.Residual.IsNone() {
-				between = w.a.take(k.Cols)
+				between = w.a.take(rowsPerPiece(k.Cols) * k.Cols)
 			}
-			applyEpilogue(w, &k.Epilogue, y, between, row(floats(k.X), i, k.Cols), i, 0, k.Cols)
+			if !k.Bias.IsNone() {
+				for i := range b.bottom - top {
+					w.Add(row(between, i, k.Cols), row(x, i, k.Cols), floats(k.Bias))
+				}
+				x = between
+			}
+			applyEpilogue(w, &k.Epilogue, &b, y, between, x)
 		}
 	})
 }
@@ -89,10 +47,11 @@ func pointwiseGrad(s *stream, k kernel.PointwiseGrad) {
 	bias := s.columnSums(k.Rows, k.Cols)
 	split(s, pointwiseGradJob{k, bias}, bias.chunks, bias.chunkCost(), func(w *worker, k *pointwiseGradJob, from, to int) {
 		for chunk := from; chunk < to; chunk++ {
-			sums, top, bottom := k.bias.begin(chunk)
-			for i := top; i < bottom; i++ {
-				if g := k.runRow(w, i); !k.DBias.IsNone() {
-					w.Add(sums, sums, g)
+			sums, first, end := k.bias.begin(chunk)
+			for top := first; top < end; top += rowsPerPiece(k.Cols) {
+				b := wholeRows(top, min(top+rowsPerPiece(k.Cols), end), k.Cols)
+				if g := k.runBlock(w, &b); !k.DBias.IsNone() {
+					w.AddRows(sums, g, b.bottom-top)
 				}
 			}
 		}
@@ -103,22 +62,22 @@ func pointwiseGrad(s *stream, k kernel.PointwiseGrad) {
 	}
 }
 
-// runRow updates row i of DX and returns that row of g.
-func (k *pointwiseGradJob) runRow(w *worker, i int) []float32 {
+// runBlock updates some whole rows of DX and returns those rows of g.
+func (k *pointwiseGradJob) runBlock(w *worker, b *block) []float32 {
 	var dx []float32
 	if !k.DX.IsNone() {
-		dx = row(floats(k.DX), i, k.Cols)
+		dx = b.of(floats(k.DX))
 	}
-	g, between := row(floats(k.DY), i, k.Cols), dx
+	g, between := b.of(floats(k.DY)), dx
 	if dx == nil || k.Accumulate {
-		between = w.a.take(k.Cols)
+		between = w.a.take(rowsPerPiece(k.Cols) * k.Cols)[:len(g)]
 	}
 	if k.Dropout.Rate != 0 {
-		applyDropout(w, &k.Dropout, between, g, i, 0)
+		applyDropout(w, &k.Dropout, b, between, g)
 		g = between
 	}
 	if k.Activation != kernel.Identity {
-		w.Slope[k.Activation](between, g, row(floats(k.At), i, k.Cols))
+		w.Slope[k.Activation](between, g, b.of(floats(k.At)))
 		g = between
 	}
 	if dx == nil {

@@ -5,112 +5,112 @@
 package simd
 
 //go:noescape
-func tile1x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile1x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile1x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile1x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile2x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile2x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile2x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile2x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile3x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile3x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile3x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile3x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile4x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile4x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile4x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile4x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile5x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile5x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile5x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile5x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile6x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile6x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile6x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile6x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile7x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile7x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile7x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile7x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile8x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile8x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile8x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile8x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile9x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile9x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile9x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile9x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile10x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile10x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile10x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile10x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile11x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile11x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile11x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile11x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile12x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile12x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile12x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile12x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile1x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile1x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile1x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile1x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile2x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile2x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile2x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile2x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile3x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile3x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile3x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile3x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile4x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile4x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile4x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile4x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile5x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile5x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile5x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile5x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile6x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile6x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile6x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile6x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
 func packPanelsAVX2(dst []float32, src []float32, stride int, rows int, cols int)
@@ -131,7 +131,10 @@ func scaleAVX2(dst []float32, src []float32, scale float32)
 func affineAVX2(dst []float32, src []float32, scale float32, shift float32)
 
 //go:noescape
-func dropoutAVX2(dst []float32, src []float32, rowKey uint64, firstChannel uint32, threshold uint32, scale float32)
+func addRowsAVX2(sums []float32, x []float32, rows int)
+
+//go:noescape
+func dropoutAVX2(rowKeys []uint64, dst []float32, src []float32, stride int, cols int, firstChannel uint32, threshold uint32, scale float32)
 
 //go:noescape
 func reluAVX2(dst []float32, src []float32)
@@ -167,9 +170,6 @@ func sigmoidSlopeAVX2(dst []float32, dy []float32, at []float32)
 func sumAVX2(x []float32) float32
 
 //go:noescape
-func squaredDistanceAVX2(x []float32, centre float32) float32
-
-//go:noescape
 func maxAVX2(x []float32) float32
 
 //go:noescape
@@ -185,13 +185,10 @@ func softmaxColumnsAVX2(logSums []float32, scores []float32, rows int, scale flo
 func softmaxColumnsGradAVX2(logSums []float32, dots []float32, scores []float32, grads []float32, rows int, scale float32)
 
 //go:noescape
-func normalizeAVX2(dst []float32, x []float32, gain []float32, bias []float32, mean float32, rstd float32)
+func normalizeAVX2(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
 
 //go:noescape
-func normalizeSumsAVX2(dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, mean float32, rstd float32) (sum float32, moment float32)
-
-//go:noescape
-func normalizeGradAVX2(dst []float32, dy []float32, x []float32, gain []float32, mean float32, rstd float32, shift float32, tilt float32)
+func normalizeGradAVX2(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, accumulate bool)
 
 //go:noescape
 func adamWAVX2(params []float32, grads []float32, m []float32, v []float32, step *AdamStep)
@@ -266,6 +263,7 @@ func (a *assembly) useAVX2() {
 	a.AddScaled = addScaledAVX2
 	a.Scale = scaleAVX2
 	a.Affine = affineAVX2
+	a.AddRows = addRowsAVX2
 	a.Dropout = dropoutAVX2
 	a.Activate[1] = reluAVX2
 	a.Slope[1] = reluSlopeAVX2
@@ -278,14 +276,12 @@ func (a *assembly) useAVX2() {
 	a.Activate[5] = sigmoidAVX2
 	a.Slope[5] = sigmoidSlopeAVX2
 	a.Sum = sumAVX2
-	a.SquaredDistance = squaredDistanceAVX2
 	a.Max = maxAVX2
 	a.SumSquares = sumSquaresAVX2
 	a.ExpSum = expSumAVX2
 	a.SoftmaxColumns = softmaxColumnsAVX2
 	a.SoftmaxColumnsGrad = softmaxColumnsGradAVX2
 	a.Normalize = normalizeAVX2
-	a.NormalizeSums = normalizeSumsAVX2
 	a.NormalizeGrad = normalizeGradAVX2
 	a.AdamW = adamWAVX2
 	a.Peak = peakAVX2

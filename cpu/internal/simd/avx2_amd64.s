@@ -4,138 +4,160 @@
 
 #include "textflag.h"
 
-// func tile1x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile1x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile1x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile1x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         88(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         96(AX), DI
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
 	SHLQ         $0x02, DI
-	VXORPS       Y1, Y1, Y1
-	MOVQ         128(AX), R8
-	TESTQ        R8, R8
-	JZ           done3
-
-loop2:
-	VMASKMOVPS   (DX), Y0, Y2
-	VBROADCASTSS (BX), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         SI, BX
-	ADDQ         DI, DX
-	DECQ         R8
-	JNZ          loop2
-
-done3:
-	CMPB       136(AX), $0x00
-	JE         store4
-	MOVQ       CX, DX
-	MOVQ       72(AX), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y2
-	VADDPS     Y2, Y1, Y1
-
-store4:
-	MOVQ       72(AX), AX
-	SHLQ       $0x02, AX
-	VMASKMOVPS Y1, Y0, (CX)
-	VZEROUPPER
-	RET
-
-// func tile1x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
-// Requires: AVX, FMA3
-TEXT ·tile1x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   96(AX), DI
-	SHLQ   $0x02, DI
-	VXORPS Y0, Y0, Y0
-	MOVQ   128(AX), R8
-	TESTQ  R8, R8
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Y1
-	VBROADCASTSS (BX), Y2
-	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         SI, BX
-	ADDQ         DI, DX
-	DECQ         R8
-	JNZ          loop2
-
-done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, DX
-	MOVQ    72(AX), BX
-	SHLQ    $0x02, BX
-	VMOVUPS (DX), Y1
-	VADDPS  Y1, Y0, Y0
-
-store4:
-	MOVQ    72(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Y0, (CX)
-	VZEROUPPER
-	RET
-
-// func tile2x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
-// Requires: AVX, AVX2, FMA3
-TEXT ·tile2x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
-	MOVQ         c+0(FP), CX
-	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         88(AX), DI
+	MOVQ         112(AX), DI
 	SHLQ         $0x02, DI
-	MOVQ         96(AX), R8
+	MOVQ         120(AX), R8
 	SHLQ         $0x02, R8
 	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	MOVQ         128(AX), R9
+	MOVQ         152(AX), R9
 	TESTQ        R9, R9
 	JZ           done3
 
 loop2:
-	VMASKMOVPS   (DX), Y0, Y3
-	VBROADCASTSS (BX), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (BX)(SI*1), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         DI, BX
+	VMASKMOVPS   (DX), Y0, Y2
+	VBROADCASTSS (SI), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         DI, SI
 	ADDQ         R8, DX
 	DECQ         R9
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+store5:
+	MOVQ       96(AX), AX
+	SHLQ       $0x02, AX
+	VMASKMOVPS Y1, Y0, (CX)
+	VZEROUPPER
+	RET
+
+// func tile1x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// Requires: AVX, FMA3
+TEXT ·tile1x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
+	MOVQ   c+0(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
+	VXORPS Y0, Y0, Y0
+	MOVQ   152(AX), R9
+	TESTQ  R9, R9
+	JZ     done3
+
+loop2:
+	VMOVUPS      (DX), Y1
+	VBROADCASTSS (SI), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         DI, SI
+	ADDQ         R8, DX
+	DECQ         R9
+	JNZ          loop2
+
+done3:
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y1
+	VADDPS  Y1, Y0, Y0
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DX
+	MOVQ    96(AX), BX
+	SHLQ    $0x02, BX
+	VMOVUPS (DX), Y1
+	VADDPS  Y1, Y0, Y0
+
+store5:
+	MOVQ    96(AX), AX
+	SHLQ    $0x02, AX
+	VMOVUPS Y0, (CX)
+	VZEROUPPER
+	RET
+
+// func tile2x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·tile2x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
+	MOVQ         c+0(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
+	VPCMPGTD     constants<>+0(SB), Y0, Y0
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         112(AX), R8
+	SHLQ         $0x02, R8
+	MOVQ         120(AX), R9
+	SHLQ         $0x02, R9
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         152(AX), R10
+	TESTQ        R10, R10
+	JZ           done3
+
+loop2:
+	VMASKMOVPS   (DX), Y0, Y3
+	VBROADCASTSS (SI), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS (SI)(DI*1), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
+	JNZ          loop2
+
+done3:
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y3
+	VADDPS     Y3, Y1, Y1
+	VADDPS     Y3, Y2, Y2
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
+	MOVQ       CX, DX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y3
 	VADDPS     Y3, Y1, Y1
@@ -143,8 +165,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -152,42 +174,50 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile2x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile2x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile2x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile2x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y2
-	VBROADCASTSS (BX), Y3
+	VBROADCASTSS (SI), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (BX)(SI*1), Y3
+	VBROADCASTSS (SI)(DI*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y2
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y2, Y1, Y1
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y2
 	VADDPS  Y2, Y0, Y0
@@ -195,8 +225,8 @@ done3:
 	VMOVUPS (DX), Y2
 	VADDPS  Y2, Y1, Y1
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -204,49 +234,58 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile3x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile3x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile3x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile3x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         88(AX), DI
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
 	SHLQ         $0x02, DI
-	MOVQ         96(AX), R8
+	MOVQ         112(AX), R8
 	SHLQ         $0x02, R8
+	MOVQ         120(AX), R9
+	SHLQ         $0x02, R9
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	MOVQ         128(AX), R9
-	TESTQ        R9, R9
+	MOVQ         152(AX), R10
+	TESTQ        R10, R10
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y4
-	VBROADCASTSS (BX), Y5
+	VBROADCASTSS (SI), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (BX)(SI*1), Y5
+	VBROADCASTSS (SI)(DI*1), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (BX)(SI*2), Y5
+	VBROADCASTSS (SI)(DI*2), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y4
+	VADDPS     Y4, Y1, Y1
+	VADDPS     Y4, Y2, Y2
+	VADDPS     Y4, Y3, Y3
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y4
 	VADDPS     Y4, Y1, Y1
@@ -257,8 +296,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y4
 	VADDPS     Y4, Y3, Y3
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -268,45 +307,54 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile3x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile3x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile3x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile3x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y3
-	VBROADCASTSS (BX), Y4
+	VBROADCASTSS (SI), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (BX)(SI*1), Y4
+	VBROADCASTSS (SI)(DI*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (BX)(SI*2), Y4
+	VBROADCASTSS (SI)(DI*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y3
+	VADDPS  Y3, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VADDPS  Y3, Y2, Y2
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y3
 	VADDPS  Y3, Y0, Y0
@@ -317,8 +365,8 @@ done3:
 	VMOVUPS (DX), Y3
 	VADDPS  Y3, Y2, Y2
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -328,53 +376,63 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile4x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile4x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile4x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile4x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	MOVQ         88(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         96(AX), R9
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	MOVQ         112(AX), R9
 	SHLQ         $0x02, R9
+	MOVQ         120(AX), R10
+	SHLQ         $0x02, R10
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
-	MOVQ         128(AX), R10
-	TESTQ        R10, R10
+	MOVQ         152(AX), R11
+	TESTQ        R11, R11
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y5
-	VBROADCASTSS (BX), Y6
+	VBROADCASTSS (SI), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (BX)(SI*1), Y6
+	VBROADCASTSS (SI)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (BX)(SI*2), Y6
+	VBROADCASTSS (SI)(DI*2), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (BX)(DI*1), Y6
+	VBROADCASTSS (SI)(R8*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y5
+	VADDPS     Y5, Y1, Y1
+	VADDPS     Y5, Y2, Y2
+	VADDPS     Y5, Y3, Y3
+	VADDPS     Y5, Y4, Y4
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y5
 	VADDPS     Y5, Y1, Y1
@@ -388,8 +446,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -401,49 +459,59 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile4x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile4x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile4x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile4x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y4
-	VBROADCASTSS (BX), Y5
+	VBROADCASTSS (SI), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (BX)(SI*1), Y5
+	VBROADCASTSS (SI)(DI*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (BX)(SI*2), Y5
+	VBROADCASTSS (SI)(DI*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (BX)(DI*1), Y5
+	VBROADCASTSS (SI)(R8*1), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y4
+	VADDPS  Y4, Y0, Y0
+	VADDPS  Y4, Y1, Y1
+	VADDPS  Y4, Y2, Y2
+	VADDPS  Y4, Y3, Y3
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y4
 	VADDPS  Y4, Y0, Y0
@@ -457,8 +525,8 @@ done3:
 	VMOVUPS (DX), Y4
 	VADDPS  Y4, Y3, Y3
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -470,56 +538,67 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile5x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile5x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile5x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile5x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	MOVQ         88(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         96(AX), R9
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	MOVQ         112(AX), R9
 	SHLQ         $0x02, R9
+	MOVQ         120(AX), R10
+	SHLQ         $0x02, R10
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
-	MOVQ         128(AX), R10
-	TESTQ        R10, R10
+	MOVQ         152(AX), R11
+	TESTQ        R11, R11
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y6
-	VBROADCASTSS (BX), Y7
+	VBROADCASTSS (SI), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (BX)(SI*1), Y7
+	VBROADCASTSS (SI)(DI*1), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (BX)(SI*2), Y7
+	VBROADCASTSS (SI)(DI*2), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (BX)(DI*1), Y7
+	VBROADCASTSS (SI)(R8*1), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (BX)(SI*4), Y7
+	VBROADCASTSS (SI)(DI*4), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y6
+	VADDPS     Y6, Y1, Y1
+	VADDPS     Y6, Y2, Y2
+	VADDPS     Y6, Y3, Y3
+	VADDPS     Y6, Y4, Y4
+	VADDPS     Y6, Y5, Y5
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y6
 	VADDPS     Y6, Y1, Y1
@@ -536,8 +615,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y6
 	VADDPS     Y6, Y5, Y5
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -551,52 +630,63 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile5x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile5x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile5x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile5x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y5
-	VBROADCASTSS (BX), Y6
+	VBROADCASTSS (SI), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (BX)(SI*1), Y6
+	VBROADCASTSS (SI)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (BX)(SI*2), Y6
+	VBROADCASTSS (SI)(DI*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (BX)(DI*1), Y6
+	VBROADCASTSS (SI)(R8*1), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (BX)(SI*4), Y6
+	VBROADCASTSS (SI)(DI*4), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y5
+	VADDPS  Y5, Y0, Y0
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y5, Y2, Y2
+	VADDPS  Y5, Y3, Y3
+	VADDPS  Y5, Y4, Y4
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y5
 	VADDPS  Y5, Y0, Y0
@@ -613,8 +703,8 @@ done3:
 	VMOVUPS (DX), Y5
 	VADDPS  Y5, Y4, Y4
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -628,60 +718,72 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile6x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile6x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile6x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile6x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (SI)(SI*4), R8
-	MOVQ         88(AX), R9
-	SHLQ         $0x02, R9
-	MOVQ         96(AX), R10
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	LEAQ         (DI)(DI*4), R9
+	MOVQ         112(AX), R10
 	SHLQ         $0x02, R10
+	MOVQ         120(AX), R11
+	SHLQ         $0x02, R11
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	MOVQ         128(AX), R11
-	TESTQ        R11, R11
+	MOVQ         152(AX), R12
+	TESTQ        R12, R12
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y7
-	VBROADCASTSS (BX), Y8
+	VBROADCASTSS (SI), Y8
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (BX)(SI*1), Y8
+	VBROADCASTSS (SI)(DI*1), Y8
 	VFMADD231PS  Y7, Y8, Y2
-	VBROADCASTSS (BX)(SI*2), Y8
+	VBROADCASTSS (SI)(DI*2), Y8
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (BX)(DI*1), Y8
+	VBROADCASTSS (SI)(R8*1), Y8
 	VFMADD231PS  Y7, Y8, Y4
-	VBROADCASTSS (BX)(SI*4), Y8
+	VBROADCASTSS (SI)(DI*4), Y8
 	VFMADD231PS  Y7, Y8, Y5
-	VBROADCASTSS (BX)(R8*1), Y8
+	VBROADCASTSS (SI)(R9*1), Y8
 	VFMADD231PS  Y7, Y8, Y6
-	ADDQ         R9, BX
-	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R10, SI
+	ADDQ         R11, DX
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y7
+	VADDPS     Y7, Y1, Y1
+	VADDPS     Y7, Y2, Y2
+	VADDPS     Y7, Y3, Y3
+	VADDPS     Y7, Y4, Y4
+	VADDPS     Y7, Y5, Y5
+	VADDPS     Y7, Y6, Y6
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y7
 	VADDPS     Y7, Y1, Y1
@@ -701,8 +803,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y7
 	VADDPS     Y7, Y6, Y6
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -718,56 +820,68 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile6x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile6x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile6x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile6x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	MOVQ   88(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   96(AX), R10
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	MOVQ   112(AX), R10
 	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   128(AX), R11
-	TESTQ  R11, R11
+	MOVQ   152(AX), R12
+	TESTQ  R12, R12
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y6
-	VBROADCASTSS (BX), Y7
+	VBROADCASTSS (SI), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (BX)(SI*1), Y7
+	VBROADCASTSS (SI)(DI*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (BX)(SI*2), Y7
+	VBROADCASTSS (SI)(DI*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (BX)(DI*1), Y7
+	VBROADCASTSS (SI)(R8*1), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (BX)(SI*4), Y7
+	VBROADCASTSS (SI)(DI*4), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (BX)(R8*1), Y7
+	VBROADCASTSS (SI)(R9*1), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R9, BX
-	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R10, SI
+	ADDQ         R11, DX
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y6
+	VADDPS  Y6, Y0, Y0
+	VADDPS  Y6, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y6, Y3, Y3
+	VADDPS  Y6, Y4, Y4
+	VADDPS  Y6, Y5, Y5
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y6
 	VADDPS  Y6, Y0, Y0
@@ -787,8 +901,8 @@ done3:
 	VMOVUPS (DX), Y6
 	VADDPS  Y6, Y5, Y5
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -804,27 +918,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile7x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile7x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile7x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile7x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (SI)(SI*4), R8
-	LEAQ         (BX)(DI*2), R9
-	MOVQ         88(AX), R10
-	SHLQ         $0x02, R10
-	MOVQ         96(AX), R11
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	LEAQ         (DI)(DI*4), R9
+	LEAQ         (SI)(R8*2), R10
+	MOVQ         112(AX), R11
 	SHLQ         $0x02, R11
+	MOVQ         120(AX), R12
+	SHLQ         $0x02, R12
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
@@ -832,37 +947,49 @@ TEXT ·tile7x8MaskedAVX2(SB), NOSPLIT, $0-40
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	MOVQ         128(AX), R12
-	TESTQ        R12, R12
+	MOVQ         152(AX), R13
+	TESTQ        R13, R13
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y8
-	VBROADCASTSS (BX), Y9
+	VBROADCASTSS (SI), Y9
 	VFMADD231PS  Y8, Y9, Y1
-	VBROADCASTSS (BX)(SI*1), Y9
+	VBROADCASTSS (SI)(DI*1), Y9
 	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS (BX)(SI*2), Y9
+	VBROADCASTSS (SI)(DI*2), Y9
 	VFMADD231PS  Y8, Y9, Y3
-	VBROADCASTSS (BX)(DI*1), Y9
+	VBROADCASTSS (SI)(R8*1), Y9
 	VFMADD231PS  Y8, Y9, Y4
-	VBROADCASTSS (BX)(SI*4), Y9
+	VBROADCASTSS (SI)(DI*4), Y9
 	VFMADD231PS  Y8, Y9, Y5
-	VBROADCASTSS (BX)(R8*1), Y9
+	VBROADCASTSS (SI)(R9*1), Y9
 	VFMADD231PS  Y8, Y9, Y6
-	VBROADCASTSS (R9), Y9
+	VBROADCASTSS (R10), Y9
 	VFMADD231PS  Y8, Y9, Y7
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y8
+	VADDPS     Y8, Y1, Y1
+	VADDPS     Y8, Y2, Y2
+	VADDPS     Y8, Y3, Y3
+	VADDPS     Y8, Y4, Y4
+	VADDPS     Y8, Y5, Y5
+	VADDPS     Y8, Y6, Y6
+	VADDPS     Y8, Y7, Y7
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y8
 	VADDPS     Y8, Y1, Y1
@@ -885,8 +1012,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y8
 	VADDPS     Y8, Y7, Y7
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -904,23 +1031,24 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile7x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile7x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile7x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile7x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -928,37 +1056,49 @@ TEXT ·tile7x8AVX2(SB), NOSPLIT, $0-40
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y7
-	VBROADCASTSS (BX), Y8
+	VBROADCASTSS (SI), Y8
 	VFMADD231PS  Y7, Y8, Y0
-	VBROADCASTSS (BX)(SI*1), Y8
+	VBROADCASTSS (SI)(DI*1), Y8
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (BX)(SI*2), Y8
+	VBROADCASTSS (SI)(DI*2), Y8
 	VFMADD231PS  Y7, Y8, Y2
-	VBROADCASTSS (BX)(DI*1), Y8
+	VBROADCASTSS (SI)(R8*1), Y8
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (BX)(SI*4), Y8
+	VBROADCASTSS (SI)(DI*4), Y8
 	VFMADD231PS  Y7, Y8, Y4
-	VBROADCASTSS (BX)(R8*1), Y8
+	VBROADCASTSS (SI)(R9*1), Y8
 	VFMADD231PS  Y7, Y8, Y5
-	VBROADCASTSS (R9), Y8
+	VBROADCASTSS (R10), Y8
 	VFMADD231PS  Y7, Y8, Y6
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y7
+	VADDPS  Y7, Y0, Y0
+	VADDPS  Y7, Y1, Y1
+	VADDPS  Y7, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VADDPS  Y7, Y4, Y4
+	VADDPS  Y7, Y5, Y5
+	VADDPS  Y7, Y6, Y6
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y7
 	VADDPS  Y7, Y0, Y0
@@ -981,8 +1121,8 @@ done3:
 	VMOVUPS (DX), Y7
 	VADDPS  Y7, Y6, Y6
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -1000,27 +1140,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile8x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile8x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile8x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile8x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (SI)(SI*4), R8
-	LEAQ         (BX)(DI*2), R9
-	MOVQ         88(AX), R10
-	SHLQ         $0x02, R10
-	MOVQ         96(AX), R11
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	LEAQ         (DI)(DI*4), R9
+	LEAQ         (SI)(R8*2), R10
+	MOVQ         112(AX), R11
 	SHLQ         $0x02, R11
+	MOVQ         120(AX), R12
+	SHLQ         $0x02, R12
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
@@ -1029,39 +1170,52 @@ TEXT ·tile8x8MaskedAVX2(SB), NOSPLIT, $0-40
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	MOVQ         128(AX), R12
-	TESTQ        R12, R12
+	MOVQ         152(AX), R13
+	TESTQ        R13, R13
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y9
-	VBROADCASTSS (BX), Y10
+	VBROADCASTSS (SI), Y10
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (BX)(SI*1), Y10
+	VBROADCASTSS (SI)(DI*1), Y10
 	VFMADD231PS  Y9, Y10, Y2
-	VBROADCASTSS (BX)(SI*2), Y10
+	VBROADCASTSS (SI)(DI*2), Y10
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (BX)(DI*1), Y10
+	VBROADCASTSS (SI)(R8*1), Y10
 	VFMADD231PS  Y9, Y10, Y4
-	VBROADCASTSS (BX)(SI*4), Y10
+	VBROADCASTSS (SI)(DI*4), Y10
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (BX)(R8*1), Y10
+	VBROADCASTSS (SI)(R9*1), Y10
 	VFMADD231PS  Y9, Y10, Y6
-	VBROADCASTSS (R9), Y10
+	VBROADCASTSS (R10), Y10
 	VFMADD231PS  Y9, Y10, Y7
-	VBROADCASTSS (R9)(SI*1), Y10
+	VBROADCASTSS (R10)(DI*1), Y10
 	VFMADD231PS  Y9, Y10, Y8
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y9
+	VADDPS     Y9, Y1, Y1
+	VADDPS     Y9, Y2, Y2
+	VADDPS     Y9, Y3, Y3
+	VADDPS     Y9, Y4, Y4
+	VADDPS     Y9, Y5, Y5
+	VADDPS     Y9, Y6, Y6
+	VADDPS     Y9, Y7, Y7
+	VADDPS     Y9, Y8, Y8
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y9
 	VADDPS     Y9, Y1, Y1
@@ -1087,8 +1241,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -1108,23 +1262,24 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile8x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile8x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile8x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile8x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1133,39 +1288,52 @@ TEXT ·tile8x8AVX2(SB), NOSPLIT, $0-40
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y8
-	VBROADCASTSS (BX), Y9
+	VBROADCASTSS (SI), Y9
 	VFMADD231PS  Y8, Y9, Y0
-	VBROADCASTSS (BX)(SI*1), Y9
+	VBROADCASTSS (SI)(DI*1), Y9
 	VFMADD231PS  Y8, Y9, Y1
-	VBROADCASTSS (BX)(SI*2), Y9
+	VBROADCASTSS (SI)(DI*2), Y9
 	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS (BX)(DI*1), Y9
+	VBROADCASTSS (SI)(R8*1), Y9
 	VFMADD231PS  Y8, Y9, Y3
-	VBROADCASTSS (BX)(SI*4), Y9
+	VBROADCASTSS (SI)(DI*4), Y9
 	VFMADD231PS  Y8, Y9, Y4
-	VBROADCASTSS (BX)(R8*1), Y9
+	VBROADCASTSS (SI)(R9*1), Y9
 	VFMADD231PS  Y8, Y9, Y5
-	VBROADCASTSS (R9), Y9
+	VBROADCASTSS (R10), Y9
 	VFMADD231PS  Y8, Y9, Y6
-	VBROADCASTSS (R9)(SI*1), Y9
+	VBROADCASTSS (R10)(DI*1), Y9
 	VFMADD231PS  Y8, Y9, Y7
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y0, Y0
+	VADDPS  Y8, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y8, Y3, Y3
+	VADDPS  Y8, Y4, Y4
+	VADDPS  Y8, Y5, Y5
+	VADDPS  Y8, Y6, Y6
+	VADDPS  Y8, Y7, Y7
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y8
 	VADDPS  Y8, Y0, Y0
@@ -1191,8 +1359,8 @@ done3:
 	VMOVUPS (DX), Y8
 	VADDPS  Y8, Y7, Y7
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -1212,27 +1380,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile9x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile9x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile9x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile9x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (SI)(SI*4), R8
-	LEAQ         (BX)(DI*2), R9
-	MOVQ         88(AX), R10
-	SHLQ         $0x02, R10
-	MOVQ         96(AX), R11
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	LEAQ         (DI)(DI*4), R9
+	LEAQ         (SI)(R8*2), R10
+	MOVQ         112(AX), R11
 	SHLQ         $0x02, R11
+	MOVQ         120(AX), R12
+	SHLQ         $0x02, R12
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
@@ -1242,41 +1411,55 @@ TEXT ·tile9x8MaskedAVX2(SB), NOSPLIT, $0-40
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
-	MOVQ         128(AX), R12
-	TESTQ        R12, R12
+	MOVQ         152(AX), R13
+	TESTQ        R13, R13
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y10
-	VBROADCASTSS (BX), Y11
+	VBROADCASTSS (SI), Y11
 	VFMADD231PS  Y10, Y11, Y1
-	VBROADCASTSS (BX)(SI*1), Y11
+	VBROADCASTSS (SI)(DI*1), Y11
 	VFMADD231PS  Y10, Y11, Y2
-	VBROADCASTSS (BX)(SI*2), Y11
+	VBROADCASTSS (SI)(DI*2), Y11
 	VFMADD231PS  Y10, Y11, Y3
-	VBROADCASTSS (BX)(DI*1), Y11
+	VBROADCASTSS (SI)(R8*1), Y11
 	VFMADD231PS  Y10, Y11, Y4
-	VBROADCASTSS (BX)(SI*4), Y11
+	VBROADCASTSS (SI)(DI*4), Y11
 	VFMADD231PS  Y10, Y11, Y5
-	VBROADCASTSS (BX)(R8*1), Y11
+	VBROADCASTSS (SI)(R9*1), Y11
 	VFMADD231PS  Y10, Y11, Y6
-	VBROADCASTSS (R9), Y11
+	VBROADCASTSS (R10), Y11
 	VFMADD231PS  Y10, Y11, Y7
-	VBROADCASTSS (R9)(SI*1), Y11
+	VBROADCASTSS (R10)(DI*1), Y11
 	VFMADD231PS  Y10, Y11, Y8
-	VBROADCASTSS (R9)(SI*2), Y11
+	VBROADCASTSS (R10)(DI*2), Y11
 	VFMADD231PS  Y10, Y11, Y9
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y10
+	VADDPS     Y10, Y1, Y1
+	VADDPS     Y10, Y2, Y2
+	VADDPS     Y10, Y3, Y3
+	VADDPS     Y10, Y4, Y4
+	VADDPS     Y10, Y5, Y5
+	VADDPS     Y10, Y6, Y6
+	VADDPS     Y10, Y7, Y7
+	VADDPS     Y10, Y8, Y8
+	VADDPS     Y10, Y9, Y9
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y10
 	VADDPS     Y10, Y1, Y1
@@ -1305,8 +1488,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y10
 	VADDPS     Y10, Y9, Y9
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -1328,23 +1511,24 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile9x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile9x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile9x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile9x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1354,41 +1538,55 @@ TEXT ·tile9x8AVX2(SB), NOSPLIT, $0-40
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y9
-	VBROADCASTSS (BX), Y10
+	VBROADCASTSS (SI), Y10
 	VFMADD231PS  Y9, Y10, Y0
-	VBROADCASTSS (BX)(SI*1), Y10
+	VBROADCASTSS (SI)(DI*1), Y10
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (BX)(SI*2), Y10
+	VBROADCASTSS (SI)(DI*2), Y10
 	VFMADD231PS  Y9, Y10, Y2
-	VBROADCASTSS (BX)(DI*1), Y10
+	VBROADCASTSS (SI)(R8*1), Y10
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (BX)(SI*4), Y10
+	VBROADCASTSS (SI)(DI*4), Y10
 	VFMADD231PS  Y9, Y10, Y4
-	VBROADCASTSS (BX)(R8*1), Y10
+	VBROADCASTSS (SI)(R9*1), Y10
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (R9), Y10
+	VBROADCASTSS (R10), Y10
 	VFMADD231PS  Y9, Y10, Y6
-	VBROADCASTSS (R9)(SI*1), Y10
+	VBROADCASTSS (R10)(DI*1), Y10
 	VFMADD231PS  Y9, Y10, Y7
-	VBROADCASTSS (R9)(SI*2), Y10
+	VBROADCASTSS (R10)(DI*2), Y10
 	VFMADD231PS  Y9, Y10, Y8
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y9
+	VADDPS  Y9, Y0, Y0
+	VADDPS  Y9, Y1, Y1
+	VADDPS  Y9, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y9, Y4, Y4
+	VADDPS  Y9, Y5, Y5
+	VADDPS  Y9, Y6, Y6
+	VADDPS  Y9, Y7, Y7
+	VADDPS  Y9, Y8, Y8
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y9
 	VADDPS  Y9, Y0, Y0
@@ -1417,8 +1615,8 @@ done3:
 	VMOVUPS (DX), Y9
 	VADDPS  Y9, Y8, Y8
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -1440,27 +1638,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile10x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile10x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile10x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile10x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (SI)(SI*4), R8
-	LEAQ         (BX)(DI*2), R9
-	MOVQ         88(AX), R10
-	SHLQ         $0x02, R10
-	MOVQ         96(AX), R11
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	LEAQ         (DI)(DI*4), R9
+	LEAQ         (SI)(R8*2), R10
+	MOVQ         112(AX), R11
 	SHLQ         $0x02, R11
+	MOVQ         120(AX), R12
+	SHLQ         $0x02, R12
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
@@ -1471,43 +1670,58 @@ TEXT ·tile10x8MaskedAVX2(SB), NOSPLIT, $0-40
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
-	MOVQ         128(AX), R12
-	TESTQ        R12, R12
+	MOVQ         152(AX), R13
+	TESTQ        R13, R13
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y11
-	VBROADCASTSS (BX), Y12
+	VBROADCASTSS (SI), Y12
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (BX)(SI*1), Y12
+	VBROADCASTSS (SI)(DI*1), Y12
 	VFMADD231PS  Y11, Y12, Y2
-	VBROADCASTSS (BX)(SI*2), Y12
+	VBROADCASTSS (SI)(DI*2), Y12
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (BX)(DI*1), Y12
+	VBROADCASTSS (SI)(R8*1), Y12
 	VFMADD231PS  Y11, Y12, Y4
-	VBROADCASTSS (BX)(SI*4), Y12
+	VBROADCASTSS (SI)(DI*4), Y12
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (BX)(R8*1), Y12
+	VBROADCASTSS (SI)(R9*1), Y12
 	VFMADD231PS  Y11, Y12, Y6
-	VBROADCASTSS (R9), Y12
+	VBROADCASTSS (R10), Y12
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R9)(SI*1), Y12
+	VBROADCASTSS (R10)(DI*1), Y12
 	VFMADD231PS  Y11, Y12, Y8
-	VBROADCASTSS (R9)(SI*2), Y12
+	VBROADCASTSS (R10)(DI*2), Y12
 	VFMADD231PS  Y11, Y12, Y9
-	VBROADCASTSS (R9)(DI*1), Y12
+	VBROADCASTSS (R10)(R8*1), Y12
 	VFMADD231PS  Y11, Y12, Y10
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y11
+	VADDPS     Y11, Y1, Y1
+	VADDPS     Y11, Y2, Y2
+	VADDPS     Y11, Y3, Y3
+	VADDPS     Y11, Y4, Y4
+	VADDPS     Y11, Y5, Y5
+	VADDPS     Y11, Y6, Y6
+	VADDPS     Y11, Y7, Y7
+	VADDPS     Y11, Y8, Y8
+	VADDPS     Y11, Y9, Y9
+	VADDPS     Y11, Y10, Y10
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y11
 	VADDPS     Y11, Y1, Y1
@@ -1539,8 +1753,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y11
 	VADDPS     Y11, Y10, Y10
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -1564,23 +1778,24 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile10x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile10x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile10x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile10x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1591,43 +1806,58 @@ TEXT ·tile10x8AVX2(SB), NOSPLIT, $0-40
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y10
-	VBROADCASTSS (BX), Y11
+	VBROADCASTSS (SI), Y11
 	VFMADD231PS  Y10, Y11, Y0
-	VBROADCASTSS (BX)(SI*1), Y11
+	VBROADCASTSS (SI)(DI*1), Y11
 	VFMADD231PS  Y10, Y11, Y1
-	VBROADCASTSS (BX)(SI*2), Y11
+	VBROADCASTSS (SI)(DI*2), Y11
 	VFMADD231PS  Y10, Y11, Y2
-	VBROADCASTSS (BX)(DI*1), Y11
+	VBROADCASTSS (SI)(R8*1), Y11
 	VFMADD231PS  Y10, Y11, Y3
-	VBROADCASTSS (BX)(SI*4), Y11
+	VBROADCASTSS (SI)(DI*4), Y11
 	VFMADD231PS  Y10, Y11, Y4
-	VBROADCASTSS (BX)(R8*1), Y11
+	VBROADCASTSS (SI)(R9*1), Y11
 	VFMADD231PS  Y10, Y11, Y5
-	VBROADCASTSS (R9), Y11
+	VBROADCASTSS (R10), Y11
 	VFMADD231PS  Y10, Y11, Y6
-	VBROADCASTSS (R9)(SI*1), Y11
+	VBROADCASTSS (R10)(DI*1), Y11
 	VFMADD231PS  Y10, Y11, Y7
-	VBROADCASTSS (R9)(SI*2), Y11
+	VBROADCASTSS (R10)(DI*2), Y11
 	VFMADD231PS  Y10, Y11, Y8
-	VBROADCASTSS (R9)(DI*1), Y11
+	VBROADCASTSS (R10)(R8*1), Y11
 	VFMADD231PS  Y10, Y11, Y9
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y10
+	VADDPS  Y10, Y0, Y0
+	VADDPS  Y10, Y1, Y1
+	VADDPS  Y10, Y2, Y2
+	VADDPS  Y10, Y3, Y3
+	VADDPS  Y10, Y4, Y4
+	VADDPS  Y10, Y5, Y5
+	VADDPS  Y10, Y6, Y6
+	VADDPS  Y10, Y7, Y7
+	VADDPS  Y10, Y8, Y8
+	VADDPS  Y10, Y9, Y9
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y10
 	VADDPS  Y10, Y0, Y0
@@ -1659,8 +1889,8 @@ done3:
 	VMOVUPS (DX), Y10
 	VADDPS  Y10, Y9, Y9
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -1684,27 +1914,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile11x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile11x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile11x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile11x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (SI)(SI*4), R8
-	LEAQ         (BX)(DI*2), R9
-	MOVQ         88(AX), R10
-	SHLQ         $0x02, R10
-	MOVQ         96(AX), R11
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	LEAQ         (DI)(DI*4), R9
+	LEAQ         (SI)(R8*2), R10
+	MOVQ         112(AX), R11
 	SHLQ         $0x02, R11
+	MOVQ         120(AX), R12
+	SHLQ         $0x02, R12
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
@@ -1716,45 +1947,61 @@ TEXT ·tile11x8MaskedAVX2(SB), NOSPLIT, $0-40
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	MOVQ         128(AX), R12
-	TESTQ        R12, R12
+	MOVQ         152(AX), R13
+	TESTQ        R13, R13
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y12
-	VBROADCASTSS (BX), Y13
+	VBROADCASTSS (SI), Y13
 	VFMADD231PS  Y12, Y13, Y1
-	VBROADCASTSS (BX)(SI*1), Y13
+	VBROADCASTSS (SI)(DI*1), Y13
 	VFMADD231PS  Y12, Y13, Y2
-	VBROADCASTSS (BX)(SI*2), Y13
+	VBROADCASTSS (SI)(DI*2), Y13
 	VFMADD231PS  Y12, Y13, Y3
-	VBROADCASTSS (BX)(DI*1), Y13
+	VBROADCASTSS (SI)(R8*1), Y13
 	VFMADD231PS  Y12, Y13, Y4
-	VBROADCASTSS (BX)(SI*4), Y13
+	VBROADCASTSS (SI)(DI*4), Y13
 	VFMADD231PS  Y12, Y13, Y5
-	VBROADCASTSS (BX)(R8*1), Y13
+	VBROADCASTSS (SI)(R9*1), Y13
 	VFMADD231PS  Y12, Y13, Y6
-	VBROADCASTSS (R9), Y13
+	VBROADCASTSS (R10), Y13
 	VFMADD231PS  Y12, Y13, Y7
-	VBROADCASTSS (R9)(SI*1), Y13
+	VBROADCASTSS (R10)(DI*1), Y13
 	VFMADD231PS  Y12, Y13, Y8
-	VBROADCASTSS (R9)(SI*2), Y13
+	VBROADCASTSS (R10)(DI*2), Y13
 	VFMADD231PS  Y12, Y13, Y9
-	VBROADCASTSS (R9)(DI*1), Y13
+	VBROADCASTSS (R10)(R8*1), Y13
 	VFMADD231PS  Y12, Y13, Y10
-	VBROADCASTSS (R9)(SI*4), Y13
+	VBROADCASTSS (R10)(DI*4), Y13
 	VFMADD231PS  Y12, Y13, Y11
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y12
+	VADDPS     Y12, Y1, Y1
+	VADDPS     Y12, Y2, Y2
+	VADDPS     Y12, Y3, Y3
+	VADDPS     Y12, Y4, Y4
+	VADDPS     Y12, Y5, Y5
+	VADDPS     Y12, Y6, Y6
+	VADDPS     Y12, Y7, Y7
+	VADDPS     Y12, Y8, Y8
+	VADDPS     Y12, Y9, Y9
+	VADDPS     Y12, Y10, Y10
+	VADDPS     Y12, Y11, Y11
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y12
 	VADDPS     Y12, Y1, Y1
@@ -1789,8 +2036,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y12
 	VADDPS     Y12, Y11, Y11
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -1816,23 +2063,24 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile11x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile11x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile11x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile11x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1844,45 +2092,61 @@ TEXT ·tile11x8AVX2(SB), NOSPLIT, $0-40
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y11
-	VBROADCASTSS (BX), Y12
+	VBROADCASTSS (SI), Y12
 	VFMADD231PS  Y11, Y12, Y0
-	VBROADCASTSS (BX)(SI*1), Y12
+	VBROADCASTSS (SI)(DI*1), Y12
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (BX)(SI*2), Y12
+	VBROADCASTSS (SI)(DI*2), Y12
 	VFMADD231PS  Y11, Y12, Y2
-	VBROADCASTSS (BX)(DI*1), Y12
+	VBROADCASTSS (SI)(R8*1), Y12
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (BX)(SI*4), Y12
+	VBROADCASTSS (SI)(DI*4), Y12
 	VFMADD231PS  Y11, Y12, Y4
-	VBROADCASTSS (BX)(R8*1), Y12
+	VBROADCASTSS (SI)(R9*1), Y12
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R9), Y12
+	VBROADCASTSS (R10), Y12
 	VFMADD231PS  Y11, Y12, Y6
-	VBROADCASTSS (R9)(SI*1), Y12
+	VBROADCASTSS (R10)(DI*1), Y12
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R9)(SI*2), Y12
+	VBROADCASTSS (R10)(DI*2), Y12
 	VFMADD231PS  Y11, Y12, Y8
-	VBROADCASTSS (R9)(DI*1), Y12
+	VBROADCASTSS (R10)(R8*1), Y12
 	VFMADD231PS  Y11, Y12, Y9
-	VBROADCASTSS (R9)(SI*4), Y12
+	VBROADCASTSS (R10)(DI*4), Y12
 	VFMADD231PS  Y11, Y12, Y10
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y11
+	VADDPS  Y11, Y0, Y0
+	VADDPS  Y11, Y1, Y1
+	VADDPS  Y11, Y2, Y2
+	VADDPS  Y11, Y3, Y3
+	VADDPS  Y11, Y4, Y4
+	VADDPS  Y11, Y5, Y5
+	VADDPS  Y11, Y6, Y6
+	VADDPS  Y11, Y7, Y7
+	VADDPS  Y11, Y8, Y8
+	VADDPS  Y11, Y9, Y9
+	VADDPS  Y11, Y10, Y10
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y11
 	VADDPS  Y11, Y0, Y0
@@ -1917,8 +2181,8 @@ done3:
 	VMOVUPS (DX), Y11
 	VADDPS  Y11, Y10, Y10
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -1944,27 +2208,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile12x8MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile12x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile12x8MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile12x8MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+0, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+0, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (SI)(SI*4), R8
-	LEAQ         (BX)(DI*2), R9
-	MOVQ         88(AX), R10
-	SHLQ         $0x02, R10
-	MOVQ         96(AX), R11
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	LEAQ         (DI)(DI*4), R9
+	LEAQ         (SI)(R8*2), R10
+	MOVQ         112(AX), R11
 	SHLQ         $0x02, R11
+	MOVQ         120(AX), R12
+	SHLQ         $0x02, R12
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
@@ -1977,47 +2242,64 @@ TEXT ·tile12x8MaskedAVX2(SB), NOSPLIT, $0-40
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
 	VXORPS       Y12, Y12, Y12
-	MOVQ         128(AX), R12
-	TESTQ        R12, R12
+	MOVQ         152(AX), R13
+	TESTQ        R13, R13
 	JZ           done3
 
 loop2:
 	VMASKMOVPS   (DX), Y0, Y13
-	VBROADCASTSS (BX), Y14
+	VBROADCASTSS (SI), Y14
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (BX)(SI*1), Y14
+	VBROADCASTSS (SI)(DI*1), Y14
 	VFMADD231PS  Y13, Y14, Y2
-	VBROADCASTSS (BX)(SI*2), Y14
+	VBROADCASTSS (SI)(DI*2), Y14
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (BX)(DI*1), Y14
+	VBROADCASTSS (SI)(R8*1), Y14
 	VFMADD231PS  Y13, Y14, Y4
-	VBROADCASTSS (BX)(SI*4), Y14
+	VBROADCASTSS (SI)(DI*4), Y14
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (BX)(R8*1), Y14
+	VBROADCASTSS (SI)(R9*1), Y14
 	VFMADD231PS  Y13, Y14, Y6
-	VBROADCASTSS (R9), Y14
+	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R9)(SI*1), Y14
+	VBROADCASTSS (R10)(DI*1), Y14
 	VFMADD231PS  Y13, Y14, Y8
-	VBROADCASTSS (R9)(SI*2), Y14
+	VBROADCASTSS (R10)(DI*2), Y14
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R9)(DI*1), Y14
+	VBROADCASTSS (R10)(R8*1), Y14
 	VFMADD231PS  Y13, Y14, Y10
-	VBROADCASTSS (R9)(SI*4), Y14
+	VBROADCASTSS (R10)(DI*4), Y14
 	VFMADD231PS  Y13, Y14, Y11
-	VBROADCASTSS (R9)(R8*1), Y14
+	VBROADCASTSS (R10)(R9*1), Y14
 	VFMADD231PS  Y13, Y14, Y12
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMASKMOVPS (BX), Y0, Y13
+	VADDPS     Y13, Y1, Y1
+	VADDPS     Y13, Y2, Y2
+	VADDPS     Y13, Y3, Y3
+	VADDPS     Y13, Y4, Y4
+	VADDPS     Y13, Y5, Y5
+	VADDPS     Y13, Y6, Y6
+	VADDPS     Y13, Y7, Y7
+	VADDPS     Y13, Y8, Y8
+	VADDPS     Y13, Y9, Y9
+	VADDPS     Y13, Y10, Y10
+	VADDPS     Y13, Y11, Y11
+	VADDPS     Y13, Y12, Y12
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y13
 	VADDPS     Y13, Y1, Y1
@@ -2055,8 +2337,8 @@ done3:
 	VMASKMOVPS (DX), Y0, Y13
 	VADDPS     Y13, Y12, Y12
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ       AX, CX
@@ -2084,23 +2366,24 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile12x8AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile12x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3
-TEXT ·tile12x8AVX2(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile12x8AVX2(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2113,47 +2396,64 @@ TEXT ·tile12x8AVX2(SB), NOSPLIT, $0-40
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Y12
-	VBROADCASTSS (BX), Y13
+	VBROADCASTSS (SI), Y13
 	VFMADD231PS  Y12, Y13, Y0
-	VBROADCASTSS (BX)(SI*1), Y13
+	VBROADCASTSS (SI)(DI*1), Y13
 	VFMADD231PS  Y12, Y13, Y1
-	VBROADCASTSS (BX)(SI*2), Y13
+	VBROADCASTSS (SI)(DI*2), Y13
 	VFMADD231PS  Y12, Y13, Y2
-	VBROADCASTSS (BX)(DI*1), Y13
+	VBROADCASTSS (SI)(R8*1), Y13
 	VFMADD231PS  Y12, Y13, Y3
-	VBROADCASTSS (BX)(SI*4), Y13
+	VBROADCASTSS (SI)(DI*4), Y13
 	VFMADD231PS  Y12, Y13, Y4
-	VBROADCASTSS (BX)(R8*1), Y13
+	VBROADCASTSS (SI)(R9*1), Y13
 	VFMADD231PS  Y12, Y13, Y5
-	VBROADCASTSS (R9), Y13
+	VBROADCASTSS (R10), Y13
 	VFMADD231PS  Y12, Y13, Y6
-	VBROADCASTSS (R9)(SI*1), Y13
+	VBROADCASTSS (R10)(DI*1), Y13
 	VFMADD231PS  Y12, Y13, Y7
-	VBROADCASTSS (R9)(SI*2), Y13
+	VBROADCASTSS (R10)(DI*2), Y13
 	VFMADD231PS  Y12, Y13, Y8
-	VBROADCASTSS (R9)(DI*1), Y13
+	VBROADCASTSS (R10)(R8*1), Y13
 	VFMADD231PS  Y12, Y13, Y9
-	VBROADCASTSS (R9)(SI*4), Y13
+	VBROADCASTSS (R10)(DI*4), Y13
 	VFMADD231PS  Y12, Y13, Y10
-	VBROADCASTSS (R9)(R8*1), Y13
+	VBROADCASTSS (R10)(R9*1), Y13
 	VFMADD231PS  Y12, Y13, Y11
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y12
+	VADDPS  Y12, Y0, Y0
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y2, Y2
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y12, Y5, Y5
+	VADDPS  Y12, Y6, Y6
+	VADDPS  Y12, Y7, Y7
+	VADDPS  Y12, Y8, Y8
+	VADDPS  Y12, Y9, Y9
+	VADDPS  Y12, Y10, Y10
+	VADDPS  Y12, Y11, Y11
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
 	MOVQ    CX, DX
-	MOVQ    72(AX), BX
+	MOVQ    96(AX), BX
 	SHLQ    $0x02, BX
 	VMOVUPS (DX), Y12
 	VADDPS  Y12, Y0, Y0
@@ -2191,8 +2491,8 @@ done3:
 	VMOVUPS (DX), Y12
 	VADDPS  Y12, Y11, Y11
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Y0, (CX)
 	ADDQ    AX, CX
@@ -2220,169 +2520,199 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile1x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile1x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile1x16MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile1x16MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+8, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+8, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         88(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         96(AX), DI
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
 	SHLQ         $0x02, DI
+	MOVQ         112(AX), DI
+	SHLQ         $0x02, DI
+	MOVQ         120(AX), R8
+	SHLQ         $0x02, R8
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
-	MOVQ         128(AX), R8
-	TESTQ        R8, R8
+	MOVQ         152(AX), R9
+	TESTQ        R9, R9
 	JZ           done3
 
 loop2:
 	VMOVUPS      (DX), Y3
 	VMASKMOVPS   32(DX), Y0, Y4
-	VBROADCASTSS (BX), Y5
+	VBROADCASTSS (SI), Y5
 	VFMADD231PS  Y3, Y5, Y1
 	VFMADD231PS  Y4, Y5, Y2
-	ADDQ         SI, BX
-	ADDQ         DI, DX
-	DECQ         R8
+	ADDQ         DI, SI
+	ADDQ         R8, DX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMOVUPS    (BX), Y3
+	VADDPS     Y3, Y1, Y1
+	VMASKMOVPS 32(BX), Y0, Y3
+	VADDPS     Y3, Y2, Y2
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMOVUPS    (DX), Y3
 	VADDPS     Y3, Y1, Y1
 	VMASKMOVPS 32(DX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMOVUPS    Y1, (CX)
 	VMASKMOVPS Y2, Y0, 32(CX)
 	VZEROUPPER
 	RET
 
-// func tile1x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile1x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile1x16AVX2(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile1x16AVX2(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	MOVQ       DX, DI
-	MOVQ       88(AX), R8
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
 	SHLQ       $0x02, R8
-	MOVQ       96(AX), R9
+	PREFETCHT0 (DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	MOVQ       DX, R8
+	MOVQ       112(AX), R9
 	SHLQ       $0x02, R9
+	MOVQ       120(AX), R10
+	SHLQ       $0x02, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
-	MOVQ       128(AX), R10
-	TESTQ      R10, R10
+	MOVQ       152(AX), R11
+	TESTQ      R11, R11
 	JZ         done3
 
 loop2:
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VBROADCASTSS (SI), Y4
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VBROADCASTSS (DI), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R8, SI
 	ADDQ         R9, DI
-	DECQ         R10
+	ADDQ         R10, R8
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Y2
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y2
 	VADDPS  Y2, Y0, Y0
-	VMOVUPS 32(SI), Y2
+	VMOVUPS 32(BX), Y2
+	VADDPS  Y2, Y1, Y1
+	ADDQ    $+64, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 32(DI), Y2
 	VADDPS  Y2, Y1, Y1
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+64, CX
-	SUBQ    $+16, BX
+	SUBQ    $+16, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile2x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile2x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile2x16MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile2x16MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+8, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+8, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         88(AX), DI
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
 	SHLQ         $0x02, DI
-	MOVQ         96(AX), R8
+	MOVQ         112(AX), R8
 	SHLQ         $0x02, R8
+	MOVQ         120(AX), R9
+	SHLQ         $0x02, R9
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
-	MOVQ         128(AX), R9
-	TESTQ        R9, R9
+	MOVQ         152(AX), R10
+	TESTQ        R10, R10
 	JZ           done3
 
 loop2:
 	VMOVUPS      (DX), Y5
 	VMASKMOVPS   32(DX), Y0, Y6
-	VBROADCASTSS (BX), Y7
+	VBROADCASTSS (SI), Y7
 	VFMADD231PS  Y5, Y7, Y1
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (BX)(SI*1), Y7
+	VBROADCASTSS (SI)(DI*1), Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VFMADD231PS  Y6, Y7, Y4
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMOVUPS    (BX), Y5
+	VADDPS     Y5, Y1, Y1
+	VADDPS     Y5, Y3, Y3
+	VMASKMOVPS 32(BX), Y0, Y5
+	VADDPS     Y5, Y2, Y2
+	VADDPS     Y5, Y4, Y4
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMOVUPS    (DX), Y5
 	VADDPS     Y5, Y1, Y1
@@ -2394,8 +2724,8 @@ done3:
 	VMASKMOVPS 32(DX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMOVUPS    Y1, (CX)
 	VMASKMOVPS Y2, Y0, 32(CX)
@@ -2405,135 +2735,160 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile2x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile2x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile2x16AVX2(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile2x16AVX2(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	MOVQ       DX, R8
-	MOVQ       88(AX), R9
-	SHLQ       $0x02, R9
-	MOVQ       96(AX), R10
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	MOVQ       DX, R9
+	MOVQ       112(AX), R10
 	SHLQ       $0x02, R10
+	MOVQ       120(AX), R11
+	SHLQ       $0x02, R11
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
-	MOVQ       128(AX), R11
-	TESTQ      R11, R11
+	MOVQ       152(AX), R12
+	TESTQ      R12, R12
 	JZ         done3
 
 loop2:
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VBROADCASTSS (SI), Y6
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VBROADCASTSS (DI), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (SI)(DI*1), Y6
+	VBROADCASTSS (DI)(R8*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R9, SI
-	ADDQ         R10, R8
-	DECQ         R11
+	ADDQ         R10, DI
+	ADDQ         R11, R9
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Y4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y4
 	VADDPS  Y4, Y0, Y0
-	VMOVUPS 32(SI), Y4
-	VADDPS  Y4, Y1, Y1
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y2, Y2
-	VMOVUPS 32(SI), Y4
+	VMOVUPS 32(BX), Y4
+	VADDPS  Y4, Y1, Y1
+	VADDPS  Y4, Y3, Y3
+	ADDQ    $+64, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(DI), Y4
+	VADDPS  Y4, Y1, Y1
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 32(DI), Y4
 	VADDPS  Y4, Y3, Y3
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y2, (SI)
-	VMOVUPS Y3, 32(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+64, CX
-	SUBQ    $+16, BX
+	SUBQ    $+16, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile3x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile3x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile3x16MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile3x16MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+8, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+8, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	MOVQ         88(AX), DI
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
 	SHLQ         $0x02, DI
-	MOVQ         96(AX), R8
+	MOVQ         112(AX), R8
 	SHLQ         $0x02, R8
+	MOVQ         120(AX), R9
+	SHLQ         $0x02, R9
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	MOVQ         128(AX), R9
-	TESTQ        R9, R9
+	MOVQ         152(AX), R10
+	TESTQ        R10, R10
 	JZ           done3
 
 loop2:
 	VMOVUPS      (DX), Y7
 	VMASKMOVPS   32(DX), Y0, Y8
-	VBROADCASTSS (BX), Y9
+	VBROADCASTSS (SI), Y9
 	VFMADD231PS  Y7, Y9, Y1
 	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS (BX)(SI*1), Y9
+	VBROADCASTSS (SI)(DI*1), Y9
 	VFMADD231PS  Y7, Y9, Y3
 	VFMADD231PS  Y8, Y9, Y4
-	VBROADCASTSS (BX)(SI*2), Y9
+	VBROADCASTSS (SI)(DI*2), Y9
 	VFMADD231PS  Y7, Y9, Y5
 	VFMADD231PS  Y8, Y9, Y6
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMOVUPS    (BX), Y7
+	VADDPS     Y7, Y1, Y1
+	VADDPS     Y7, Y3, Y3
+	VADDPS     Y7, Y5, Y5
+	VMASKMOVPS 32(BX), Y0, Y7
+	VADDPS     Y7, Y2, Y2
+	VADDPS     Y7, Y4, Y4
+	VADDPS     Y7, Y6, Y6
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMOVUPS    (DX), Y7
 	VADDPS     Y7, Y1, Y1
@@ -2550,8 +2905,8 @@ done3:
 	VMASKMOVPS 32(DX), Y0, Y7
 	VADDPS     Y7, Y6, Y6
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMOVUPS    Y1, (CX)
 	VMASKMOVPS Y2, Y0, 32(CX)
@@ -2564,119 +2919,134 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile3x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile3x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile3x16AVX2(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile3x16AVX2(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	MOVQ       DX, R8
-	MOVQ       88(AX), R9
-	SHLQ       $0x02, R9
-	MOVQ       96(AX), R10
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	MOVQ       DX, R9
+	MOVQ       112(AX), R10
 	SHLQ       $0x02, R10
+	MOVQ       120(AX), R11
+	SHLQ       $0x02, R11
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
-	MOVQ       128(AX), R11
-	TESTQ      R11, R11
+	MOVQ       152(AX), R12
+	TESTQ      R12, R12
 	JZ         done3
 
 loop2:
-	VMOVUPS      (R8), Y6
-	VMOVUPS      32(R8), Y7
-	VBROADCASTSS (SI), Y8
+	VMOVUPS      (R9), Y6
+	VMOVUPS      32(R9), Y7
+	VBROADCASTSS (DI), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (SI)(DI*1), Y8
+	VBROADCASTSS (DI)(R8*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (SI)(DI*2), Y8
+	VBROADCASTSS (DI)(R8*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R9, SI
-	ADDQ         R10, R8
-	DECQ         R11
+	ADDQ         R10, DI
+	ADDQ         R11, R9
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Y6
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y6
 	VADDPS  Y6, Y0, Y0
-	VMOVUPS 32(SI), Y6
-	VADDPS  Y6, Y1, Y1
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y2, Y2
-	VMOVUPS 32(SI), Y6
-	VADDPS  Y6, Y3, Y3
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y4, Y4
-	VMOVUPS 32(SI), Y6
+	VMOVUPS 32(BX), Y6
+	VADDPS  Y6, Y1, Y1
+	VADDPS  Y6, Y3, Y3
+	VADDPS  Y6, Y5, Y5
+	ADDQ    $+64, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS 32(DI), Y6
+	VADDPS  Y6, Y1, Y1
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS 32(DI), Y6
+	VADDPS  Y6, Y3, Y3
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y6
+	VADDPS  Y6, Y4, Y4
+	VMOVUPS 32(DI), Y6
 	VADDPS  Y6, Y5, Y5
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y2, (SI)
-	VMOVUPS Y3, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y4, (SI)
-	VMOVUPS Y5, 32(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+64, CX
-	SUBQ    $+16, BX
+	SUBQ    $+16, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile4x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile4x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile4x16MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile4x16MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+8, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+8, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	MOVQ         88(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         96(AX), R9
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	MOVQ         112(AX), R9
 	SHLQ         $0x02, R9
+	MOVQ         120(AX), R10
+	SHLQ         $0x02, R10
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
@@ -2685,35 +3055,49 @@ TEXT ·tile4x16MaskedAVX2(SB), NOSPLIT, $0-40
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
-	MOVQ         128(AX), R10
-	TESTQ        R10, R10
+	MOVQ         152(AX), R11
+	TESTQ        R11, R11
 	JZ           done3
 
 loop2:
 	VMOVUPS      (DX), Y9
 	VMASKMOVPS   32(DX), Y0, Y10
-	VBROADCASTSS (BX), Y11
+	VBROADCASTSS (SI), Y11
 	VFMADD231PS  Y9, Y11, Y1
 	VFMADD231PS  Y10, Y11, Y2
-	VBROADCASTSS (BX)(SI*1), Y11
+	VBROADCASTSS (SI)(DI*1), Y11
 	VFMADD231PS  Y9, Y11, Y3
 	VFMADD231PS  Y10, Y11, Y4
-	VBROADCASTSS (BX)(SI*2), Y11
+	VBROADCASTSS (SI)(DI*2), Y11
 	VFMADD231PS  Y9, Y11, Y5
 	VFMADD231PS  Y10, Y11, Y6
-	VBROADCASTSS (BX)(DI*1), Y11
+	VBROADCASTSS (SI)(R8*1), Y11
 	VFMADD231PS  Y9, Y11, Y7
 	VFMADD231PS  Y10, Y11, Y8
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMOVUPS    (BX), Y9
+	VADDPS     Y9, Y1, Y1
+	VADDPS     Y9, Y3, Y3
+	VADDPS     Y9, Y5, Y5
+	VADDPS     Y9, Y7, Y7
+	VMASKMOVPS 32(BX), Y0, Y9
+	VADDPS     Y9, Y2, Y2
+	VADDPS     Y9, Y4, Y4
+	VADDPS     Y9, Y6, Y6
+	VADDPS     Y9, Y8, Y8
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMOVUPS    (DX), Y9
 	VADDPS     Y9, Y1, Y1
@@ -2735,8 +3119,8 @@ done3:
 	VMASKMOVPS 32(DX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMOVUPS    Y1, (CX)
 	VMASKMOVPS Y2, Y0, 32(CX)
@@ -2752,34 +3136,35 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile4x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile4x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile4x16AVX2(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile4x16AVX2(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       DX, R9
-	MOVQ       88(AX), R10
-	SHLQ       $0x02, R10
-	MOVQ       96(AX), R11
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       DX, R10
+	MOVQ       112(AX), R11
 	SHLQ       $0x02, R11
+	MOVQ       120(AX), R12
+	SHLQ       $0x02, R12
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -2788,99 +3173,115 @@ panel1:
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	MOVQ       128(AX), R12
-	TESTQ      R12, R12
+	MOVQ       152(AX), R13
+	TESTQ      R13, R13
 	JZ         done3
 
 loop2:
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
-	VBROADCASTSS (SI), Y10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (SI)(DI*1), Y10
+	VBROADCASTSS (DI)(R8*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (SI)(DI*2), Y10
+	VBROADCASTSS (DI)(R8*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (SI)(R8*1), Y10
+	VBROADCASTSS (DI)(R9*1), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R10, SI
-	ADDQ         R11, R9
-	DECQ         R12
+	ADDQ         R11, DI
+	ADDQ         R12, R10
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Y8
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y8
 	VADDPS  Y8, Y0, Y0
-	VMOVUPS 32(SI), Y8
-	VADDPS  Y8, Y1, Y1
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y8
 	VADDPS  Y8, Y2, Y2
-	VMOVUPS 32(SI), Y8
-	VADDPS  Y8, Y3, Y3
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y8
 	VADDPS  Y8, Y4, Y4
-	VMOVUPS 32(SI), Y8
-	VADDPS  Y8, Y5, Y5
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y8
 	VADDPS  Y8, Y6, Y6
-	VMOVUPS 32(SI), Y8
+	VMOVUPS 32(BX), Y8
+	VADDPS  Y8, Y1, Y1
+	VADDPS  Y8, Y3, Y3
+	VADDPS  Y8, Y5, Y5
+	VADDPS  Y8, Y7, Y7
+	ADDQ    $+64, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(DI), Y8
+	VADDPS  Y8, Y1, Y1
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 32(DI), Y8
+	VADDPS  Y8, Y3, Y3
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(DI), Y8
+	VADDPS  Y8, Y5, Y5
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 32(DI), Y8
 	VADDPS  Y8, Y7, Y7
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y2, (SI)
-	VMOVUPS Y3, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y4, (SI)
-	VMOVUPS Y5, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y6, (SI)
-	VMOVUPS Y7, 32(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+64, CX
-	SUBQ    $+16, BX
+	SUBQ    $+16, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile5x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile5x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile5x16MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile5x16MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+8, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+8, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	MOVQ         88(AX), R8
-	SHLQ         $0x02, R8
-	MOVQ         96(AX), R9
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	MOVQ         112(AX), R9
 	SHLQ         $0x02, R9
+	MOVQ         120(AX), R10
+	SHLQ         $0x02, R10
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
@@ -2891,38 +3292,54 @@ TEXT ·tile5x16MaskedAVX2(SB), NOSPLIT, $0-40
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
-	MOVQ         128(AX), R10
-	TESTQ        R10, R10
+	MOVQ         152(AX), R11
+	TESTQ        R11, R11
 	JZ           done3
 
 loop2:
 	VMOVUPS      (DX), Y11
 	VMASKMOVPS   32(DX), Y0, Y12
-	VBROADCASTSS (BX), Y13
+	VBROADCASTSS (SI), Y13
 	VFMADD231PS  Y11, Y13, Y1
 	VFMADD231PS  Y12, Y13, Y2
-	VBROADCASTSS (BX)(SI*1), Y13
+	VBROADCASTSS (SI)(DI*1), Y13
 	VFMADD231PS  Y11, Y13, Y3
 	VFMADD231PS  Y12, Y13, Y4
-	VBROADCASTSS (BX)(SI*2), Y13
+	VBROADCASTSS (SI)(DI*2), Y13
 	VFMADD231PS  Y11, Y13, Y5
 	VFMADD231PS  Y12, Y13, Y6
-	VBROADCASTSS (BX)(DI*1), Y13
+	VBROADCASTSS (SI)(R8*1), Y13
 	VFMADD231PS  Y11, Y13, Y7
 	VFMADD231PS  Y12, Y13, Y8
-	VBROADCASTSS (BX)(SI*4), Y13
+	VBROADCASTSS (SI)(DI*4), Y13
 	VFMADD231PS  Y11, Y13, Y9
 	VFMADD231PS  Y12, Y13, Y10
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMOVUPS    (BX), Y11
+	VADDPS     Y11, Y1, Y1
+	VADDPS     Y11, Y3, Y3
+	VADDPS     Y11, Y5, Y5
+	VADDPS     Y11, Y7, Y7
+	VADDPS     Y11, Y9, Y9
+	VMASKMOVPS 32(BX), Y0, Y11
+	VADDPS     Y11, Y2, Y2
+	VADDPS     Y11, Y4, Y4
+	VADDPS     Y11, Y6, Y6
+	VADDPS     Y11, Y8, Y8
+	VADDPS     Y11, Y10, Y10
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMOVUPS    (DX), Y11
 	VADDPS     Y11, Y1, Y1
@@ -2949,8 +3366,8 @@ done3:
 	VMASKMOVPS 32(DX), Y0, Y11
 	VADDPS     Y11, Y10, Y10
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMOVUPS    Y1, (CX)
 	VMASKMOVPS Y2, Y0, 32(CX)
@@ -2969,36 +3386,37 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile5x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile5x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile5x16AVX2(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile5x16AVX2(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       DX, R9
-	MOVQ       88(AX), R10
-	SHLQ       $0x02, R10
-	MOVQ       96(AX), R11
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       DX, R10
+	MOVQ       112(AX), R11
 	SHLQ       $0x02, R11
+	MOVQ       120(AX), R12
+	SHLQ       $0x02, R12
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -3009,111 +3427,129 @@ panel1:
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
-	MOVQ       128(AX), R12
-	TESTQ      R12, R12
+	MOVQ       152(AX), R13
+	TESTQ      R13, R13
 	JZ         done3
 
 loop2:
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
-	VBROADCASTSS (SI), Y12
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (DI), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (SI)(DI*1), Y12
+	VBROADCASTSS (DI)(R8*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (SI)(DI*2), Y12
+	VBROADCASTSS (DI)(R8*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (SI)(R8*1), Y12
+	VBROADCASTSS (DI)(R9*1), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (SI)(DI*4), Y12
+	VBROADCASTSS (DI)(R8*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R10, SI
-	ADDQ         R11, R9
-	DECQ         R12
+	ADDQ         R11, DI
+	ADDQ         R12, R10
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Y10
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Y10
 	VADDPS  Y10, Y0, Y0
-	VMOVUPS 32(SI), Y10
-	VADDPS  Y10, Y1, Y1
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y10
 	VADDPS  Y10, Y2, Y2
-	VMOVUPS 32(SI), Y10
-	VADDPS  Y10, Y3, Y3
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y10
 	VADDPS  Y10, Y4, Y4
-	VMOVUPS 32(SI), Y10
-	VADDPS  Y10, Y5, Y5
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y10
 	VADDPS  Y10, Y6, Y6
-	VMOVUPS 32(SI), Y10
-	VADDPS  Y10, Y7, Y7
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y10
 	VADDPS  Y10, Y8, Y8
-	VMOVUPS 32(SI), Y10
+	VMOVUPS 32(BX), Y10
+	VADDPS  Y10, Y1, Y1
+	VADDPS  Y10, Y3, Y3
+	VADDPS  Y10, Y5, Y5
+	VADDPS  Y10, Y7, Y7
+	VADDPS  Y10, Y9, Y9
+	ADDQ    $+64, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Y10
+	VADDPS  Y10, Y0, Y0
+	VMOVUPS 32(DI), Y10
+	VADDPS  Y10, Y1, Y1
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y10
+	VADDPS  Y10, Y2, Y2
+	VMOVUPS 32(DI), Y10
+	VADDPS  Y10, Y3, Y3
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y10
+	VADDPS  Y10, Y4, Y4
+	VMOVUPS 32(DI), Y10
+	VADDPS  Y10, Y5, Y5
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y10
+	VADDPS  Y10, Y6, Y6
+	VMOVUPS 32(DI), Y10
+	VADDPS  Y10, Y7, Y7
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y10
+	VADDPS  Y10, Y8, Y8
+	VMOVUPS 32(DI), Y10
 	VADDPS  Y10, Y9, Y9
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y8, (DI)
+	VMOVUPS Y9, 32(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y2, (SI)
-	VMOVUPS Y3, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y4, (SI)
-	VMOVUPS Y5, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y6, (SI)
-	VMOVUPS Y7, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y8, (SI)
-	VMOVUPS Y9, 32(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+64, CX
-	SUBQ    $+16, BX
+	SUBQ    $+16, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile6x16MaskedAVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile6x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tile6x16MaskedAVX2(SB), NOSPLIT, $0-40
-	MOVQ         p+24(FP), AX
+TEXT ·tile6x16MaskedAVX2(SB), NOSPLIT, $0-48
+	MOVQ         p+32(FP), AX
 	MOVQ         c+0(FP), CX
 	MOVQ         b+16(FP), DX
-	MOVQ         cols+32(FP), BX
-	SUBQ         $+8, BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	MOVQ         bias+24(FP), BX
+	MOVQ         cols+40(FP), SI
+	SUBQ         $+8, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
-	MOVQ         a+8(FP), BX
-	MOVQ         80(AX), SI
-	SHLQ         $0x02, SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (SI)(SI*4), R8
-	MOVQ         88(AX), R9
-	SHLQ         $0x02, R9
-	MOVQ         96(AX), R10
+	MOVQ         a+8(FP), SI
+	MOVQ         104(AX), DI
+	SHLQ         $0x02, DI
+	LEAQ         (DI)(DI*2), R8
+	LEAQ         (DI)(DI*4), R9
+	MOVQ         112(AX), R10
 	SHLQ         $0x02, R10
+	MOVQ         120(AX), R11
+	SHLQ         $0x02, R11
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
@@ -3126,41 +3562,59 @@ TEXT ·tile6x16MaskedAVX2(SB), NOSPLIT, $0-40
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
 	VXORPS       Y12, Y12, Y12
-	MOVQ         128(AX), R11
-	TESTQ        R11, R11
+	MOVQ         152(AX), R12
+	TESTQ        R12, R12
 	JZ           done3
 
 loop2:
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
-	VBROADCASTSS (BX), Y15
+	VBROADCASTSS (SI), Y15
 	VFMADD231PS  Y13, Y15, Y1
 	VFMADD231PS  Y14, Y15, Y2
-	VBROADCASTSS (BX)(SI*1), Y15
+	VBROADCASTSS (SI)(DI*1), Y15
 	VFMADD231PS  Y13, Y15, Y3
 	VFMADD231PS  Y14, Y15, Y4
-	VBROADCASTSS (BX)(SI*2), Y15
+	VBROADCASTSS (SI)(DI*2), Y15
 	VFMADD231PS  Y13, Y15, Y5
 	VFMADD231PS  Y14, Y15, Y6
-	VBROADCASTSS (BX)(DI*1), Y15
+	VBROADCASTSS (SI)(R8*1), Y15
 	VFMADD231PS  Y13, Y15, Y7
 	VFMADD231PS  Y14, Y15, Y8
-	VBROADCASTSS (BX)(SI*4), Y15
+	VBROADCASTSS (SI)(DI*4), Y15
 	VFMADD231PS  Y13, Y15, Y9
 	VFMADD231PS  Y14, Y15, Y10
-	VBROADCASTSS (BX)(R8*1), Y15
+	VBROADCASTSS (SI)(R9*1), Y15
 	VFMADD231PS  Y13, Y15, Y11
 	VFMADD231PS  Y14, Y15, Y12
-	ADDQ         R9, BX
-	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R10, SI
+	ADDQ         R11, DX
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB       136(AX), $0x00
-	JE         store4
+	TESTQ      BX, BX
+	JZ         noBias4
+	VMOVUPS    (BX), Y13
+	VADDPS     Y13, Y1, Y1
+	VADDPS     Y13, Y3, Y3
+	VADDPS     Y13, Y5, Y5
+	VADDPS     Y13, Y7, Y7
+	VADDPS     Y13, Y9, Y9
+	VADDPS     Y13, Y11, Y11
+	VMASKMOVPS 32(BX), Y0, Y13
+	VADDPS     Y13, Y2, Y2
+	VADDPS     Y13, Y4, Y4
+	VADDPS     Y13, Y6, Y6
+	VADDPS     Y13, Y8, Y8
+	VADDPS     Y13, Y10, Y10
+	VADDPS     Y13, Y12, Y12
+
+noBias4:
+	CMPB       160(AX), $0x00
+	JE         store5
 	MOVQ       CX, DX
-	MOVQ       72(AX), BX
+	MOVQ       96(AX), BX
 	SHLQ       $0x02, BX
 	VMOVUPS    (DX), Y13
 	VADDPS     Y13, Y1, Y1
@@ -3192,8 +3646,8 @@ done3:
 	VMASKMOVPS 32(DX), Y0, Y13
 	VADDPS     Y13, Y12, Y12
 
-store4:
-	MOVQ       72(AX), AX
+store5:
+	MOVQ       96(AX), AX
 	SHLQ       $0x02, AX
 	VMOVUPS    Y1, (CX)
 	VMASKMOVPS Y2, Y0, 32(CX)
@@ -3215,39 +3669,40 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile6x16AVX2(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile6x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile6x16AVX2(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile6x16AVX2(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (DI)(DI*4), R9
-	MOVQ       DX, R10
-	MOVQ       88(AX), R11
-	SHLQ       $0x02, R11
-	MOVQ       96(AX), R12
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (R8)(R8*4), R10
+	MOVQ       DX, R11
+	MOVQ       112(AX), R12
 	SHLQ       $0x02, R12
+	MOVQ       120(AX), R13
+	SHLQ       $0x02, R13
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -3260,197 +3715,313 @@ panel1:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	MOVQ       128(AX), R13
-	SHRQ       $0x02, R13
-	TESTQ      R13, R13
-	JZ         done3
+	MOVQ       152(AX), R14
+	CMPQ       R12, $+4
+	JNE        otherSteps2
+	CMPQ       R13, $+64
+	JNE        otherSteps2
+	MOVQ       R14, R15
+	SHRQ       $0x02, R15
+	ANDQ       $+3, R14
+	TESTQ      R15, R15
+	JZ         done4
 
-loop2:
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VBROADCASTSS (SI), Y14
+loop3:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(DI*1), Y14
+	VBROADCASTSS (DI)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (SI)(DI*2), Y14
+	VBROADCASTSS (DI)(R8*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (SI)(R8*1), Y14
+	VBROADCASTSS (DI)(R9*1), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (SI)(DI*4), Y14
+	VBROADCASTSS (DI)(R8*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (SI)(R9*1), Y14
+	VBROADCASTSS (DI)(R10*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VBROADCASTSS (SI), Y14
+	VMOVUPS      64(R11), Y12
+	VMOVUPS      96(R11), Y13
+	VBROADCASTSS 4(DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(DI*1), Y14
+	VBROADCASTSS 4(DI)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (SI)(DI*2), Y14
+	VBROADCASTSS 4(DI)(R8*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (SI)(R8*1), Y14
+	VBROADCASTSS 4(DI)(R9*1), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (SI)(DI*4), Y14
+	VBROADCASTSS 4(DI)(R8*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (SI)(R9*1), Y14
+	VBROADCASTSS 4(DI)(R10*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VBROADCASTSS (SI), Y14
+	VMOVUPS      128(R11), Y12
+	VMOVUPS      160(R11), Y13
+	VBROADCASTSS 8(DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(DI*1), Y14
+	VBROADCASTSS 8(DI)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (SI)(DI*2), Y14
+	VBROADCASTSS 8(DI)(R8*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (SI)(R8*1), Y14
+	VBROADCASTSS 8(DI)(R9*1), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (SI)(DI*4), Y14
+	VBROADCASTSS 8(DI)(R8*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (SI)(R9*1), Y14
+	VBROADCASTSS 8(DI)(R10*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VBROADCASTSS (SI), Y14
+	VMOVUPS      192(R11), Y12
+	VMOVUPS      224(R11), Y13
+	VBROADCASTSS 12(DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(DI*1), Y14
+	VBROADCASTSS 12(DI)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (SI)(DI*2), Y14
+	VBROADCASTSS 12(DI)(R8*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (SI)(R8*1), Y14
+	VBROADCASTSS 12(DI)(R9*1), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (SI)(DI*4), Y14
+	VBROADCASTSS 12(DI)(R8*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (SI)(R9*1), Y14
+	VBROADCASTSS 12(DI)(R10*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	DECQ         R13
-	JNZ          loop2
+	ADDQ         $+16, DI
+	ADDQ         $+256, R11
+	DECQ         R15
+	JNZ          loop3
 
-done3:
-	MOVQ  128(AX), R13
-	ANDQ  $+3, R13
-	TESTQ R13, R13
-	JZ    done5
+done4:
+otherSteps2:
+	CMPQ  R12, $+32
+	JNE   otherSteps5
+	CMPQ  R13, $+64
+	JNE   otherSteps5
+	MOVQ  R14, R15
+	SHRQ  $0x02, R15
+	ANDQ  $+3, R14
+	TESTQ R15, R15
+	JZ    done7
 
-loop4:
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VBROADCASTSS (SI), Y14
+loop6:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(DI*1), Y14
+	VBROADCASTSS (DI)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (SI)(DI*2), Y14
+	VBROADCASTSS (DI)(R8*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (SI)(R8*1), Y14
+	VBROADCASTSS (DI)(R9*1), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (SI)(DI*4), Y14
+	VBROADCASTSS (DI)(R8*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (SI)(R9*1), Y14
+	VBROADCASTSS (DI)(R10*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	DECQ         R13
-	JNZ          loop4
+	VMOVUPS      64(R11), Y12
+	VMOVUPS      96(R11), Y13
+	VBROADCASTSS 32(DI), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 32(DI)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 32(DI)(R8*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 32(DI)(R9*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 32(DI)(R8*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 32(DI)(R10*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      128(R11), Y12
+	VMOVUPS      160(R11), Y13
+	VBROADCASTSS 64(DI), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 64(DI)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 64(DI)(R8*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 64(DI)(R9*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 64(DI)(R8*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 64(DI)(R10*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      192(R11), Y12
+	VMOVUPS      224(R11), Y13
+	VBROADCASTSS 96(DI), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 96(DI)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 96(DI)(R8*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 96(DI)(R9*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 96(DI)(R8*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 96(DI)(R10*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         $+128, DI
+	ADDQ         $+256, R11
+	DECQ         R15
+	JNZ          loop6
 
-done5:
-	CMPB    136(AX), $0x00
-	JE      store6
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Y12
+done7:
+otherSteps5:
+	TESTQ R14, R14
+	JZ    done9
+
+loop8:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (DI)(R8*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (DI)(R10*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         R12, DI
+	ADDQ         R13, R11
+	DECQ         R14
+	JNZ          loop8
+
+done9:
+	TESTQ   BX, BX
+	JZ      noBias10
+	VMOVUPS (BX), Y12
 	VADDPS  Y12, Y0, Y0
-	VMOVUPS 32(SI), Y12
-	VADDPS  Y12, Y1, Y1
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y2, Y2
-	VMOVUPS 32(SI), Y12
-	VADDPS  Y12, Y3, Y3
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y4, Y4
-	VMOVUPS 32(SI), Y12
-	VADDPS  Y12, Y5, Y5
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y6, Y6
-	VMOVUPS 32(SI), Y12
-	VADDPS  Y12, Y7, Y7
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y8, Y8
-	VMOVUPS 32(SI), Y12
-	VADDPS  Y12, Y9, Y9
-	ADDQ    DI, SI
-	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y10, Y10
-	VMOVUPS 32(SI), Y12
+	VMOVUPS 32(BX), Y12
+	VADDPS  Y12, Y1, Y1
+	VADDPS  Y12, Y3, Y3
+	VADDPS  Y12, Y5, Y5
+	VADDPS  Y12, Y7, Y7
+	VADDPS  Y12, Y9, Y9
+	VADDPS  Y12, Y11, Y11
+	ADDQ    $+64, BX
+
+noBias10:
+	CMPB    160(AX), $0x00
+	JE      store11
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y1, Y1
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y3, Y3
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y5, Y5
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y7, Y7
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y9, Y9
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS 32(DI), Y12
 	VADDPS  Y12, Y11, Y11
 
-store6:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store11:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y8, (DI)
+	VMOVUPS Y9, 32(DI)
+	ADDQ    R8, DI
+	VMOVUPS Y10, (DI)
+	VMOVUPS Y11, 32(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y2, (SI)
-	VMOVUPS Y3, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y4, (SI)
-	VMOVUPS Y5, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y6, (SI)
-	VMOVUPS Y7, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y8, (SI)
-	VMOVUPS Y9, 32(SI)
-	ADDQ    DI, SI
-	VMOVUPS Y10, (SI)
-	VMOVUPS Y11, 32(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+64, CX
-	SUBQ    $+16, BX
+	SUBQ    $+16, SI
 	JG      panel1
 	VZEROUPPER
 	RET
@@ -3497,26 +4068,27 @@ done4:
 	MOVQ CX, R13
 	ANDQ $-8, R13
 	CMPQ R12, R13
-	JGE  done6
+	JGE  done7
 
-loop5:
+loop6:
 	VMOVUPS (R11)(R12*4), Y0
 	VMOVUPS Y0, (R10)(R12*4)
 	ADDQ    $+8, R12
 	CMPQ    R12, R13
-	JLT     loop5
+	JLT     loop6
 
-done6:
+done7:
+	CMPQ         R12, CX
+	JE           done5
 	MOVQ         CX, R13
 	SUBQ         R12, R13
-	JZ           done7
 	VMOVD        R13, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (R11)(R12*4), Y0, Y0
 	VMOVUPS      Y0, (R10)(R12*4)
 
-done7:
+done5:
 	ADDQ DI, SI
 	ADDQ $+64, BX
 	DECQ R9
@@ -3550,9 +4122,9 @@ loop1:
 	MOVQ   BX, R10
 	ANDQ   $-32, R10
 	CMPQ   R9, R10
-	JGE    done4
+	JGE    done5
 
-loop3:
+loop4:
 	VMOVUPS     (CX)(R9*4), Y4
 	VMOVUPS     (DX)(R9*4), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -3567,34 +4139,37 @@ loop3:
 	VFMADD231PS Y4, Y5, Y3
 	ADDQ        $+32, R9
 	CMPQ        R9, R10
-	JLT         loop3
+	JLT         loop4
 
-done4:
+done5:
+	CMPQ R9, BX
+	JE   done3
 	MOVQ BX, R10
 	ANDQ $-8, R10
 	CMPQ R9, R10
-	JGE  done6
+	JGE  done7
 
-loop5:
+loop6:
 	VMOVUPS     (CX)(R9*4), Y4
 	VMOVUPS     (DX)(R9*4), Y5
 	VFMADD231PS Y4, Y5, Y0
 	ADDQ        $+8, R9
 	CMPQ        R9, R10
-	JLT         loop5
+	JLT         loop6
 
-done6:
+done7:
+	CMPQ         R9, BX
+	JE           done3
 	MOVQ         BX, R10
 	SUBQ         R9, R10
-	JZ           done7
 	VMOVD        R10, X4
-	VPBROADCASTD X4, Y4
+	VBROADCASTSS X4, Y4
 	VPCMPGTD     constants<>+0(SB), Y4, Y4
 	VMASKMOVPS   (CX)(R9*4), Y4, Y5
 	VMASKMOVPS   (DX)(R9*4), Y4, Y4
 	VFMADD231PS  Y5, Y4, Y0
 
-done7:
+done3:
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y1, Y1
 	VADDPS       Y1, Y0, Y0
@@ -3626,9 +4201,9 @@ TEXT ·addAVX2(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-32, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VADDPS  Y1, Y0, Y0
@@ -3647,35 +4222,38 @@ loop1:
 	VMOVUPS Y0, 96(AX)(SI*4)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ SI, BX
+	JE   done1
 	MOVQ BX, DI
 	ANDQ $-8, DI
 	CMPQ SI, DI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (CX)(SI*4), Y0
 	VMOVUPS (DX)(SI*4), Y1
 	VADDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)(SI*4)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done5
 	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(SI*4), Y0, Y1
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -3690,9 +4268,9 @@ TEXT ·addScaledAVX2(SB), NOSPLIT, $0-52
 	MOVQ         DX, SI
 	ANDQ         $-32, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS     (AX)(BX*4), Y1
 	VMOVUPS     (CX)(BX*4), Y2
 	VFMADD231PS Y2, Y0, Y1
@@ -3711,35 +4289,38 @@ loop1:
 	VMOVUPS     Y1, 96(AX)(BX*4)
 	ADDQ        $+32, BX
 	CMPQ        BX, SI
-	JLT         loop1
+	JLT         loop2
 
-done2:
+done3:
+	CMPQ BX, DX
+	JE   done1
 	MOVQ DX, SI
 	ANDQ $-8, SI
 	CMPQ BX, SI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS     (AX)(BX*4), Y1
 	VMOVUPS     (CX)(BX*4), Y2
 	VFMADD231PS Y2, Y0, Y1
 	VMOVUPS     Y1, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, SI
-	JLT         loop3
+	JLT         loop4
 
-done4:
+done5:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done5
 	VMOVD        DX, X1
-	VPBROADCASTD X1, Y1
+	VBROADCASTSS X1, Y1
 	VPCMPGTD     constants<>+0(SB), Y1, Y1
 	VMASKMOVPS   (AX)(BX*4), Y1, Y2
 	VMASKMOVPS   (CX)(BX*4), Y1, Y3
 	VFMADD231PS  Y3, Y0, Y2
 	VMASKMOVPS   Y2, Y1, (AX)(BX*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -3754,9 +4335,9 @@ TEXT ·scaleAVX2(SB), NOSPLIT, $0-52
 	MOVQ         DX, SI
 	ANDQ         $-32, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS (CX)(BX*4), Y1
 	VMULPS  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
@@ -3771,33 +4352,36 @@ loop1:
 	VMOVUPS Y1, 96(AX)(BX*4)
 	ADDQ    $+32, BX
 	CMPQ    BX, SI
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ BX, DX
+	JE   done1
 	MOVQ DX, SI
 	ANDQ $-8, SI
 	CMPQ BX, SI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (CX)(BX*4), Y1
 	VMULPS  Y0, Y1, Y1
 	VMOVUPS Y1, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done5
 	VMOVD        DX, X1
-	VPBROADCASTD X1, Y1
+	VBROADCASTSS X1, Y1
 	VPCMPGTD     constants<>+0(SB), Y1, Y1
 	VMASKMOVPS   (CX)(BX*4), Y1, Y2
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (AX)(BX*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -3813,9 +4397,9 @@ TEXT ·affineAVX2(SB), NOSPLIT, $0-56
 	MOVQ         DX, SI
 	ANDQ         $-32, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS     (CX)(BX*4), Y2
 	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     Y2, (AX)(BX*4)
@@ -3830,108 +4414,269 @@ loop1:
 	VMOVUPS     Y2, 96(AX)(BX*4)
 	ADDQ        $+32, BX
 	CMPQ        BX, SI
-	JLT         loop1
+	JLT         loop2
 
-done2:
+done3:
+	CMPQ BX, DX
+	JE   done1
 	MOVQ DX, SI
 	ANDQ $-8, SI
 	CMPQ BX, SI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS     (CX)(BX*4), Y2
 	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     Y2, (AX)(BX*4)
 	ADDQ        $+8, BX
 	CMPQ        BX, SI
-	JLT         loop3
+	JLT         loop4
 
-done4:
+done5:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done5
 	VMOVD        DX, X2
-	VPBROADCASTD X2, Y2
+	VBROADCASTSS X2, Y2
 	VPCMPGTD     constants<>+0(SB), Y2, Y2
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VFMADD213PS  Y1, Y0, Y3
 	VMASKMOVPS   Y3, Y2, (AX)(BX*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
-// func dropoutAVX2(dst []float32, src []float32, rowKey uint64, firstChannel uint32, threshold uint32, scale float32)
+// func addRowsAVX2(sums []float32, x []float32, rows int)
 // Requires: AVX, AVX2
-TEXT ·dropoutAVX2(SB), NOSPLIT, $0-68
-	MOVQ         rowKey+48(FP), AX
-	MOVL         firstChannel+56(FP), CX
-	IMUL3L       $-1640531527, CX, CX
-	ADDL         AX, CX
-	SHRQ         $0x20, AX
-	VMOVD        CX, X0
-	VBROADCASTSS X0, Y0
-	VPADDD       constants<>+32(SB), Y0, Y0
-	VMOVD        AX, X1
-	VBROADCASTSS X1, Y1
-	VBROADCASTSS threshold+60(FP), Y2
-	VBROADCASTSS scale+64(FP), Y3
-	VMOVUPS      constants<>+64(SB), Y4
-	VMOVUPS      constants<>+96(SB), Y5
-	VMOVUPS      constants<>+128(SB), Y6
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         src_base+24(FP), CX
-	MOVQ         dst_len+8(FP), DX
-	XORL         BX, BX
-	MOVQ         DX, SI
-	ANDQ         $-8, SI
-	CMPQ         BX, SI
-	JGE          done2
+TEXT ·addRowsAVX2(SB), NOSPLIT, $0-56
+	MOVQ sums_base+0(FP), AX
+	MOVQ sums_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ sums_len+8(FP), DX
+	XORL BX, BX
+	MOVQ DX, SI
+	ANDQ $-32, SI
+	CMPQ BX, SI
+	JGE  done3
 
-loop1:
-	VMOVUPS  (CX)(BX*4), Y7
-	VPSRLD   $0x10, Y0, Y8
-	VXORPS   Y8, Y0, Y8
-	VPMULLD  Y5, Y8, Y8
-	VPSRLD   $0x0d, Y8, Y9
-	VXORPS   Y9, Y8, Y8
-	VXORPS   Y1, Y8, Y8
-	VPMULLD  Y6, Y8, Y8
-	VPSRLD   $0x10, Y8, Y9
-	VXORPS   Y9, Y8, Y8
-	VPADDD   Y4, Y0, Y0
-	VPMAXUD  Y2, Y8, Y9
-	VPCMPEQD Y9, Y8, Y8
-	VMULPS   Y3, Y7, Y7
-	VANDPS   Y8, Y7, Y7
-	VMOVUPS  Y7, (AX)(BX*4)
-	ADDQ     $+8, BX
-	CMPQ     BX, SI
-	JLT      loop1
+loop2:
+	VMOVUPS (AX)(BX*4), Y0
+	VMOVUPS 32(AX)(BX*4), Y1
+	VMOVUPS 64(AX)(BX*4), Y2
+	VMOVUPS 96(AX)(BX*4), Y3
+	MOVQ    x_base+24(FP), DI
+	MOVQ    rows+48(FP), R8
+	TESTQ   R8, R8
+	JZ      done5
 
-done2:
-	SUBQ         BX, DX
-	JZ           done3
-	VMOVD        DX, X7
-	VPBROADCASTD X7, Y7
-	VPCMPGTD     constants<>+0(SB), Y7, Y7
-	VMASKMOVPS   (CX)(BX*4), Y7, Y8
-	VPSRLD       $0x10, Y0, Y9
-	VXORPS       Y9, Y0, Y9
-	VPMULLD      Y5, Y9, Y5
-	VPSRLD       $0x0d, Y5, Y9
-	VXORPS       Y9, Y5, Y5
-	VXORPS       Y1, Y5, Y1
-	VPMULLD      Y6, Y1, Y1
-	VPSRLD       $0x10, Y1, Y5
-	VXORPS       Y5, Y1, Y1
-	VPADDD       Y4, Y0, Y0
-	VPMAXUD      Y2, Y1, Y0
-	VPCMPEQD     Y0, Y1, Y0
-	VMULPS       Y3, Y8, Y1
-	VANDPS       Y0, Y1, Y0
-	VMASKMOVPS   Y0, Y7, (AX)(BX*4)
+loop4:
+	VMOVUPS (DI)(BX*4), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(DI)(BX*4), Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS 64(DI)(BX*4), Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 96(DI)(BX*4), Y4
+	VADDPS  Y4, Y3, Y3
+	ADDQ    CX, DI
+	DECQ    R8
+	JNZ     loop4
+
+done5:
+	VMOVUPS Y0, (AX)(BX*4)
+	VMOVUPS Y1, 32(AX)(BX*4)
+	VMOVUPS Y2, 64(AX)(BX*4)
+	VMOVUPS Y3, 96(AX)(BX*4)
+	ADDQ    $+32, BX
+	CMPQ    BX, SI
+	JLT     loop2
 
 done3:
+	CMPQ BX, DX
+	JE   done1
+	MOVQ DX, SI
+	ANDQ $-8, SI
+	CMPQ BX, SI
+	JGE  done7
+
+loop6:
+	VMOVUPS (AX)(BX*4), Y0
+	MOVQ    x_base+24(FP), DI
+	MOVQ    rows+48(FP), R8
+	TESTQ   R8, R8
+	JZ      done9
+
+loop8:
+	VMOVUPS (DI)(BX*4), Y1
+	VADDPS  Y1, Y0, Y0
+	ADDQ    CX, DI
+	DECQ    R8
+	JNZ     loop8
+
+done9:
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, SI
+	JLT     loop6
+
+done7:
+	CMPQ         BX, DX
+	JE           done1
+	SUBQ         BX, DX
+	VMOVD        DX, X0
+	VBROADCASTSS X0, Y0
+	VPCMPGTD     constants<>+0(SB), Y0, Y0
+	VMASKMOVPS   (AX)(BX*4), Y0, Y1
+	MOVQ         x_base+24(FP), DX
+	MOVQ         rows+48(FP), SI
+	TESTQ        SI, SI
+	JZ           done11
+
+loop10:
+	VMASKMOVPS (DX)(BX*4), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+	ADDQ       CX, DX
+	DECQ       SI
+	JNZ        loop10
+
+done11:
+	VMASKMOVPS Y1, Y0, (AX)(BX*4)
+
+done1:
+	VZEROUPPER
+	RET
+
+// func dropoutAVX2(rowKeys []uint64, dst []float32, src []float32, stride int, cols int, firstChannel uint32, threshold uint32, scale float32)
+// Requires: AVX, AVX2
+TEXT ·dropoutAVX2(SB), NOSPLIT, $0-100
+	MOVQ         rowKeys_base+0(FP), AX
+	MOVQ         dst_base+24(FP), CX
+	MOVQ         src_base+48(FP), DX
+	MOVQ         stride+72(FP), BX
+	SHLQ         $0x02, BX
+	MOVQ         cols+80(FP), SI
+	VBROADCASTSS firstChannel+88(FP), Y0
+	VPADDD       constants<>+0(SB), Y0, Y0
+	VPMULLD      constants<>+32(SB), Y0, Y0
+	VBROADCASTSS threshold+92(FP), Y1
+	VBROADCASTSS scale+96(FP), Y2
+	VMOVUPS      constants<>+64(SB), Y3
+	VMOVUPS      constants<>+96(SB), Y4
+	VMOVUPS      constants<>+128(SB), Y5
+	MOVQ         rowKeys_len+8(FP), DI
+	TESTQ        DI, DI
+	JZ           done2
+
+loop1:
+	VBROADCASTSS (AX), Y6
+	VPADDD       Y6, Y0, Y6
+	VBROADCASTSS 4(AX), Y7
+	XORL         R8, R8
+	MOVQ         SI, R9
+	ANDQ         $-16, R9
+	CMPQ         R8, R9
+	JGE          done5
+
+loop4:
+	VPSRLD   $0x10, Y6, Y8
+	VXORPS   Y8, Y6, Y8
+	VPMULLD  Y4, Y8, Y8
+	VPSRLD   $0x0d, Y8, Y9
+	VXORPS   Y9, Y8, Y8
+	VXORPS   Y7, Y8, Y8
+	VPMULLD  Y5, Y8, Y8
+	VPSRLD   $0x10, Y8, Y9
+	VXORPS   Y9, Y8, Y8
+	VPADDD   Y3, Y6, Y6
+	VPMAXUD  Y1, Y8, Y9
+	VPCMPEQD Y9, Y8, Y8
+	VMOVUPS  (DX)(R8*4), Y9
+	VMULPS   Y2, Y9, Y9
+	VANDPS   Y8, Y9, Y8
+	VMOVUPS  Y8, (CX)(R8*4)
+	VPSRLD   $0x10, Y6, Y8
+	VXORPS   Y8, Y6, Y8
+	VPMULLD  Y4, Y8, Y8
+	VPSRLD   $0x0d, Y8, Y9
+	VXORPS   Y9, Y8, Y8
+	VXORPS   Y7, Y8, Y8
+	VPMULLD  Y5, Y8, Y8
+	VPSRLD   $0x10, Y8, Y9
+	VXORPS   Y9, Y8, Y8
+	VPADDD   Y3, Y6, Y6
+	VPMAXUD  Y1, Y8, Y9
+	VPCMPEQD Y9, Y8, Y8
+	VMOVUPS  32(DX)(R8*4), Y9
+	VMULPS   Y2, Y9, Y9
+	VANDPS   Y8, Y9, Y8
+	VMOVUPS  Y8, 32(CX)(R8*4)
+	ADDQ     $+16, R8
+	CMPQ     R8, R9
+	JLT      loop4
+
+done5:
+	CMPQ R8, SI
+	JE   done3
+	MOVQ SI, R9
+	ANDQ $-8, R9
+	CMPQ R8, R9
+	JGE  done7
+
+loop6:
+	VPSRLD   $0x10, Y6, Y8
+	VXORPS   Y8, Y6, Y8
+	VPMULLD  Y4, Y8, Y8
+	VPSRLD   $0x0d, Y8, Y9
+	VXORPS   Y9, Y8, Y8
+	VXORPS   Y7, Y8, Y8
+	VPMULLD  Y5, Y8, Y8
+	VPSRLD   $0x10, Y8, Y9
+	VXORPS   Y9, Y8, Y8
+	VPADDD   Y3, Y6, Y6
+	VPMAXUD  Y1, Y8, Y9
+	VPCMPEQD Y9, Y8, Y8
+	VMOVUPS  (DX)(R8*4), Y9
+	VMULPS   Y2, Y9, Y9
+	VANDPS   Y8, Y9, Y8
+	VMOVUPS  Y8, (CX)(R8*4)
+	ADDQ     $+8, R8
+	CMPQ     R8, R9
+	JLT      loop6
+
+done7:
+	CMPQ         R8, SI
+	JE           done3
+	MOVQ         SI, R9
+	SUBQ         R8, R9
+	VMOVD        R9, X8
+	VBROADCASTSS X8, Y8
+	VPCMPGTD     constants<>+0(SB), Y8, Y8
+	VPSRLD       $0x10, Y6, Y9
+	VXORPS       Y9, Y6, Y9
+	VPMULLD      Y4, Y9, Y9
+	VPSRLD       $0x0d, Y9, Y10
+	VXORPS       Y10, Y9, Y9
+	VXORPS       Y7, Y9, Y7
+	VPMULLD      Y5, Y7, Y7
+	VPSRLD       $0x10, Y7, Y9
+	VXORPS       Y9, Y7, Y7
+	VPADDD       Y3, Y6, Y6
+	VPMAXUD      Y1, Y7, Y6
+	VPCMPEQD     Y6, Y7, Y6
+	VMASKMOVPS   (DX)(R8*4), Y8, Y7
+	VMULPS       Y2, Y7, Y7
+	VANDPS       Y6, Y7, Y6
+	VMASKMOVPS   Y6, Y8, (CX)(R8*4)
+
+done3:
+	ADDQ $+8, AX
+	ADDQ BX, CX
+	ADDQ BX, DX
+	DECQ DI
+	JNZ  loop1
+
+done2:
 	VZEROUPPER
 	RET
 
@@ -3945,9 +4690,9 @@ TEXT ·reluAVX2(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-32, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  Y1, Y1, Y1
 	VMAXPS  Y0, Y1, Y0
@@ -3966,35 +4711,38 @@ loop1:
 	VMOVUPS Y0, 96(AX)(BX*4)
 	ADDQ    $+32, BX
 	CMPQ    BX, SI
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ BX, DX
+	JE   done1
 	MOVQ DX, SI
 	ANDQ $-8, SI
 	CMPQ BX, SI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (CX)(BX*4), Y0
 	VXORPS  Y1, Y1, Y1
 	VMAXPS  Y0, Y1, Y0
 	VMOVUPS Y0, (AX)(BX*4)
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done5
 	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VMAXPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4009,9 +4757,9 @@ TEXT ·reluSlopeAVX2(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-32, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -4042,15 +4790,17 @@ loop1:
 	VMOVUPS   Y0, 96(AX)(SI*4)
 	ADDQ      $+32, SI
 	CMPQ      SI, DI
-	JLT       loop1
+	JLT       loop2
 
-done2:
+done3:
+	CMPQ SI, BX
+	JE   done1
 	MOVQ BX, DI
 	ANDQ $-8, DI
 	CMPQ SI, DI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS   (CX)(SI*4), Y0
 	VMOVUPS   (DX)(SI*4), Y1
 	VXORPS    Y2, Y2, Y2
@@ -4060,13 +4810,14 @@ loop3:
 	VMOVUPS   Y0, (AX)(SI*4)
 	ADDQ      $+8, SI
 	CMPQ      SI, DI
-	JLT       loop3
+	JLT       loop4
 
-done4:
+done5:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done5
 	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(SI*4), Y0, Y1
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
@@ -4076,7 +4827,7 @@ done4:
 	VBLENDVPS    Y4, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4090,9 +4841,9 @@ TEXT ·geluAVX2(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-8, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Y0
 	VMULPS       constants<>+160(SB), Y0, Y1
 	VMULPS       Y0, Y1, Y1
@@ -4134,13 +4885,14 @@ loop1:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VMULPS       constants<>+160(SB), Y1, Y2
@@ -4182,7 +4934,7 @@ done2:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4197,9 +4949,9 @@ TEXT ·geluSlopeAVX2(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-8, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(SI*4), Y0
 	VMOVUPS      (DX)(SI*4), Y1
 	VMULPS       constants<>+160(SB), Y1, Y2
@@ -4244,13 +4996,14 @@ loop1:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done3
 	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(SI*4), Y0, Y1
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
@@ -4295,7 +5048,7 @@ done2:
 	VMULPS       Y4, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4309,9 +5062,9 @@ TEXT ·siluAVX2(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-8, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Y0
 	VORPS        constants<>+832(SB), Y0, Y1
 	VMOVUPS      constants<>+192(SB), Y2
@@ -4342,13 +5095,14 @@ loop1:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VORPS        constants<>+832(SB), Y1, Y2
@@ -4379,7 +5133,7 @@ done2:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4394,9 +5148,9 @@ TEXT ·siluSlopeAVX2(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-8, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(SI*4), Y0
 	VMOVUPS      (DX)(SI*4), Y1
 	VORPS        constants<>+832(SB), Y1, Y2
@@ -4430,13 +5184,14 @@ loop1:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done3
 	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(SI*4), Y0, Y1
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
@@ -4470,7 +5225,7 @@ done2:
 	VMULPS       Y5, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4484,9 +5239,9 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-8, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Y0
 	VADDPS       Y0, Y0, Y1
 	VORPS        constants<>+832(SB), Y1, Y1
@@ -4528,13 +5283,14 @@ loop1:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VADDPS       Y1, Y1, Y2
@@ -4576,7 +5332,7 @@ done2:
 	VBLENDVPS    Y1, Y3, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4591,9 +5347,9 @@ TEXT ·tanhSlopeAVX2(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-8, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(SI*4), Y0
 	VMOVUPS      (DX)(SI*4), Y1
 	VADDPS       Y1, Y1, Y1
@@ -4625,13 +5381,14 @@ loop1:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done3
 	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(SI*4), Y0, Y1
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
@@ -4663,7 +5420,7 @@ done2:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4677,9 +5434,9 @@ TEXT ·sigmoidAVX2(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-8, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Y0
 	VORPS        constants<>+832(SB), Y0, Y1
 	VMOVUPS      constants<>+192(SB), Y2
@@ -4709,13 +5466,14 @@ loop1:
 	VMOVUPS      Y0, (AX)(BX*4)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(BX*4), Y0, Y1
 	VORPS        constants<>+832(SB), Y1, Y2
@@ -4745,7 +5503,7 @@ done2:
 	VBLENDVPS    Y1, Y2, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4760,9 +5518,9 @@ TEXT ·sigmoidSlopeAVX2(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-8, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(SI*4), Y0
 	VMOVUPS      (DX)(SI*4), Y1
 	VORPS        constants<>+832(SB), Y1, Y1
@@ -4792,13 +5550,14 @@ loop1:
 	VMOVUPS      Y0, (AX)(SI*4)
 	ADDQ         $+8, SI
 	CMPQ         SI, DI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done3
 	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(SI*4), Y0, Y1
 	VMASKMOVPS   (DX)(SI*4), Y0, Y2
@@ -4828,7 +5587,7 @@ done2:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4845,9 +5604,9 @@ TEXT ·sumAVX2(SB), NOSPLIT, $0-28
 	MOVQ   CX, BX
 	ANDQ   $-32, BX
 	CMPQ   DX, BX
-	JGE    done2
+	JGE    done3
 
-loop1:
+loop2:
 	VMOVUPS (AX)(DX*4), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(AX)(DX*4), Y4
@@ -4858,31 +5617,34 @@ loop1:
 	VADDPS  Y4, Y3, Y3
 	ADDQ    $+32, DX
 	CMPQ    DX, BX
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ DX, CX
+	JE   done1
 	MOVQ CX, BX
 	ANDQ $-8, BX
 	CMPQ DX, BX
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (AX)(DX*4), Y4
 	VADDPS  Y4, Y0, Y0
 	ADDQ    $+8, DX
 	CMPQ    DX, BX
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ         DX, CX
+	JE           done1
 	SUBQ         DX, CX
-	JZ           done5
 	VMOVD        CX, X4
-	VPBROADCASTD X4, Y4
+	VBROADCASTSS X4, Y4
 	VPCMPGTD     constants<>+0(SB), Y4, Y4
 	VMASKMOVPS   (AX)(DX*4), Y4, Y4
 	VADDPS       Y4, Y0, Y0
 
-done5:
+done1:
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y1, Y1
 	VADDPS       Y1, Y0, Y0
@@ -4893,78 +5655,6 @@ done5:
 	VMOVSHDUP    X1, X0
 	VADDPS       X0, X1, X1
 	VMOVSS       X1, ret+24(FP)
-	VZEROUPPER
-	RET
-
-// func squaredDistanceAVX2(x []float32, centre float32) float32
-// Requires: AVX, AVX2, FMA3
-TEXT ·squaredDistanceAVX2(SB), NOSPLIT, $0-36
-	MOVQ         x_base+0(FP), AX
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VBROADCASTSS centre+24(FP), Y4
-	MOVQ         x_len+8(FP), CX
-	XORL         DX, DX
-	MOVQ         CX, BX
-	ANDQ         $-32, BX
-	CMPQ         DX, BX
-	JGE          done2
-
-loop1:
-	VMOVUPS     (AX)(DX*4), Y5
-	VSUBPS      Y4, Y5, Y5
-	VFMADD231PS Y5, Y5, Y0
-	VMOVUPS     32(AX)(DX*4), Y5
-	VSUBPS      Y4, Y5, Y5
-	VFMADD231PS Y5, Y5, Y1
-	VMOVUPS     64(AX)(DX*4), Y5
-	VSUBPS      Y4, Y5, Y5
-	VFMADD231PS Y5, Y5, Y2
-	VMOVUPS     96(AX)(DX*4), Y5
-	VSUBPS      Y4, Y5, Y5
-	VFMADD231PS Y5, Y5, Y3
-	ADDQ        $+32, DX
-	CMPQ        DX, BX
-	JLT         loop1
-
-done2:
-	MOVQ CX, BX
-	ANDQ $-8, BX
-	CMPQ DX, BX
-	JGE  done4
-
-loop3:
-	VMOVUPS     (AX)(DX*4), Y5
-	VSUBPS      Y4, Y5, Y5
-	VFMADD231PS Y5, Y5, Y0
-	ADDQ        $+8, DX
-	CMPQ        DX, BX
-	JLT         loop3
-
-done4:
-	SUBQ         DX, CX
-	JZ           done5
-	VMOVD        CX, X5
-	VPBROADCASTD X5, Y5
-	VPCMPGTD     constants<>+0(SB), Y5, Y5
-	VMASKMOVPS   (AX)(DX*4), Y5, Y6
-	VSUBPS       Y4, Y6, Y4
-	VANDPS       Y5, Y4, Y4
-	VFMADD231PS  Y4, Y4, Y0
-
-done5:
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y1, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPS       X0, X1, X1
-	VMOVHLPS     X1, X1, X0
-	VADDPS       X0, X1, X1
-	VMOVSHDUP    X1, X0
-	VADDPS       X0, X1, X1
-	VMOVSS       X1, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -4981,9 +5671,9 @@ TEXT ·maxAVX2(SB), NOSPLIT, $0-28
 	MOVQ    CX, BX
 	ANDQ    $-32, BX
 	CMPQ    DX, BX
-	JGE     done2
+	JGE     done3
 
-loop1:
+loop2:
 	VMOVUPS (AX)(DX*4), Y4
 	VMAXPS  Y0, Y4, Y0
 	VMOVUPS 32(AX)(DX*4), Y4
@@ -4994,32 +5684,35 @@ loop1:
 	VMAXPS  Y3, Y4, Y3
 	ADDQ    $+32, DX
 	CMPQ    DX, BX
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ DX, CX
+	JE   done1
 	MOVQ CX, BX
 	ANDQ $-8, BX
 	CMPQ DX, BX
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (AX)(DX*4), Y4
 	VMAXPS  Y0, Y4, Y0
 	ADDQ    $+8, DX
 	CMPQ    DX, BX
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ         DX, CX
+	JE           done1
 	SUBQ         DX, CX
-	JZ           done5
 	VMOVD        CX, X4
-	VPBROADCASTD X4, Y4
+	VBROADCASTSS X4, Y4
 	VPCMPGTD     constants<>+0(SB), Y4, Y4
 	VMASKMOVPS   (AX)(DX*4), Y4, Y5
 	VBLENDVPS    Y4, Y5, Y0, Y4
 	VMAXPS       Y0, Y4, Y0
 
-done5:
+done1:
 	VMAXPS       Y2, Y0, Y0
 	VMAXPS       Y3, Y1, Y1
 	VMAXPS       Y1, Y0, Y0
@@ -5050,9 +5743,9 @@ TEXT ·sumSquaresAVX2(SB), NOSPLIT, $0-32
 	MOVQ   CX, BX
 	ANDQ   $-32, BX
 	CMPQ   DX, BX
-	JGE    done2
+	JGE    done3
 
-loop1:
+loop2:
 	VMOVUPS      (AX)(DX*4), Y8
 	VEXTRACTF128 $0x01, Y8, X9
 	VCVTPS2PD    X8, Y8
@@ -5079,15 +5772,17 @@ loop1:
 	VFMADD231PD  Y8, Y8, Y7
 	ADDQ         $+32, DX
 	CMPQ         DX, BX
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ DX, CX
+	JE   done1
 	MOVQ CX, BX
 	ANDQ $-8, BX
 	CMPQ DX, BX
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS      (AX)(DX*4), Y8
 	VEXTRACTF128 $0x01, Y8, X9
 	VCVTPS2PD    X8, Y8
@@ -5096,13 +5791,14 @@ loop3:
 	VFMADD231PD  Y8, Y8, Y1
 	ADDQ         $+8, DX
 	CMPQ         DX, BX
-	JLT          loop3
+	JLT          loop4
 
-done4:
+done5:
+	CMPQ         DX, CX
+	JE           done1
 	SUBQ         DX, CX
-	JZ           done5
 	VMOVD        CX, X8
-	VPBROADCASTD X8, Y8
+	VBROADCASTSS X8, Y8
 	VPCMPGTD     constants<>+0(SB), Y8, Y8
 	VMASKMOVPS   (AX)(DX*4), Y8, Y8
 	VEXTRACTF128 $0x01, Y8, X9
@@ -5111,7 +5807,7 @@ done4:
 	VCVTPS2PD    X9, Y8
 	VFMADD231PD  Y8, Y8, Y1
 
-done5:
+done1:
 	VADDPD       Y4, Y0, Y0
 	VADDPD       Y5, Y1, Y1
 	VADDPD       Y6, Y2, Y2
@@ -5138,9 +5834,9 @@ TEXT ·expSumAVX2(SB), NOSPLIT, $0-60
 	MOVQ         DX, SI
 	ANDQ         $-8, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Y2
 	VSUBPS       Y0, Y2, Y2
 	VMOVUPS      constants<>+192(SB), Y3
@@ -5164,13 +5860,14 @@ loop1:
 	VADDPS       Y2, Y1, Y1
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	VMOVD        DX, X2
-	VPBROADCASTD X2, Y2
+	VBROADCASTSS X2, Y2
 	VPCMPGTD     constants<>+0(SB), Y2, Y2
 	VMASKMOVPS   (CX)(BX*4), Y2, Y3
 	VSUBPS       Y0, Y3, Y0
@@ -5195,7 +5892,7 @@ done2:
 	VANDPS       Y2, Y0, Y0
 	VADDPS       Y0, Y1, Y1
 
-done3:
+done1:
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X1, X0, X0
 	VMOVHLPS     X0, X0, X1
@@ -5216,9 +5913,9 @@ TEXT ·softmaxColumnsAVX2(SB), NOSPLIT, $0-60
 	MOVQ         CX, BX
 	ANDQ         $-8, BX
 	CMPQ         DX, BX
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS constants<>+1088(SB), Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    logSums_len+8(FP), SI
@@ -5226,24 +5923,24 @@ loop1:
 	MOVQ    scores_base+24(FP), DI
 	MOVQ    rows+48(FP), R8
 	TESTQ   R8, R8
-	JZ      done4
+	JZ      done5
 
-loop3:
+loop4:
 	VMOVUPS (DI)(DX*4), Y3
 	VMAXPS  Y1, Y3, Y1
 	ADDQ    SI, DI
 	DECQ    R8
-	JNZ     loop3
+	JNZ     loop4
 
-done4:
+done5:
 	MOVQ  logSums_len+8(FP), SI
 	SHLQ  $0x02, SI
 	MOVQ  scores_base+24(FP), DI
 	MOVQ  rows+48(FP), R8
 	TESTQ R8, R8
-	JZ    done6
+	JZ    done7
 
-loop5:
+loop6:
 	VMOVUPS      (DI)(DX*4), Y3
 	VSUBPS       Y1, Y3, Y3
 	VMULPS       Y0, Y3, Y3
@@ -5268,9 +5965,9 @@ loop5:
 	VADDPS       Y3, Y2, Y2
 	ADDQ         SI, DI
 	DECQ         R8
-	JNZ          loop5
+	JNZ          loop6
 
-done6:
+done7:
 	VMOVUPS constants<>+544(SB), Y3
 	VDIVPS  Y2, Y3, Y3
 	MOVQ    logSums_len+8(FP), SI
@@ -5278,17 +5975,17 @@ done6:
 	MOVQ    scores_base+24(FP), DI
 	MOVQ    rows+48(FP), R8
 	TESTQ   R8, R8
-	JZ      done8
+	JZ      done9
 
-loop7:
+loop8:
 	VMOVUPS (DI)(DX*4), Y4
 	VMULPS  Y3, Y4, Y4
 	VMOVUPS Y4, (DI)(DX*4)
 	ADDQ    SI, DI
 	DECQ    R8
-	JNZ     loop7
+	JNZ     loop8
 
-done8:
+done9:
 	VPSUBD      constants<>+1120(SB), Y2, Y3
 	VPSRAD      $0x17, Y3, Y3
 	VPSLLD      $0x17, Y3, Y4
@@ -5311,13 +6008,14 @@ done8:
 	VMOVUPS     Y2, (AX)(DX*4)
 	ADDQ        $+8, DX
 	CMPQ        DX, BX
-	JLT         loop1
+	JLT         loop2
 
-done2:
+done3:
+	CMPQ         DX, CX
+	JE           done1
 	SUBQ         DX, CX
-	JZ           done9
 	VMOVD        CX, X1
-	VPBROADCASTD X1, Y1
+	VBROADCASTSS X1, Y1
 	VPCMPGTD     constants<>+0(SB), Y1, Y1
 	VMOVUPS      constants<>+1088(SB), Y2
 	VXORPS       Y3, Y3, Y3
@@ -5410,7 +6108,7 @@ done15:
 	VFMADD231PS Y2, Y0, Y3
 	VMASKMOVPS  Y3, Y1, (AX)(DX*4)
 
-done9:
+done1:
 	VZEROUPPER
 	RET
 
@@ -5426,9 +6124,9 @@ TEXT ·softmaxColumnsGradAVX2(SB), NOSPLIT, $0-108
 	MOVQ         DX, SI
 	ANDQ         $-8, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS (AX)(BX*4), Y2
 	VMOVUPS (CX)(BX*4), Y3
 	MOVQ    logSums_len+8(FP), DI
@@ -5437,9 +6135,9 @@ loop1:
 	MOVQ    grads_base+72(FP), R9
 	MOVQ    rows+96(FP), R10
 	TESTQ   R10, R10
-	JZ      done4
+	JZ      done5
 
-loop3:
+loop4:
 	VMOVUPS      (R8)(BX*4), Y4
 	VFMSUB213PS  Y2, Y0, Y4
 	VMINPS       Y4, Y1, Y4
@@ -5469,18 +6167,19 @@ loop3:
 	ADDQ         DI, R8
 	ADDQ         DI, R9
 	DECQ         R10
-	JNZ          loop3
+	JNZ          loop4
 
-done4:
+done5:
 	ADDQ $+8, BX
 	CMPQ BX, SI
-	JLT  loop1
+	JLT  loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done5
 	VMOVD        DX, X2
-	VPBROADCASTD X2, Y2
+	VBROADCASTSS X2, Y2
 	VPCMPGTD     constants<>+0(SB), Y2, Y2
 	VMASKMOVPS   (AX)(BX*4), Y2, Y3
 	VMASKMOVPS   (CX)(BX*4), Y2, Y4
@@ -5525,283 +6224,489 @@ loop6:
 	JNZ          loop6
 
 done7:
-done5:
+done1:
 	VZEROUPPER
 	RET
 
-// func normalizeAVX2(dst []float32, x []float32, gain []float32, bias []float32, mean float32, rstd float32)
+// func normalizeAVX2(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·normalizeAVX2(SB), NOSPLIT, $0-104
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         gain_base+48(FP), CX
-	MOVQ         bias_base+72(FP), DX
-	MOVQ         x_base+24(FP), BX
-	VBROADCASTSS mean+96(FP), Y0
-	VBROADCASTSS rstd+100(FP), Y1
-	MOVQ         dst_len+8(FP), SI
-	XORL         DI, DI
-	MOVQ         SI, R8
-	ANDQ         $-16, R8
-	CMPQ         DI, R8
-	JGE          done2
+TEXT ·normalizeAVX2(SB), NOSPLIT, $0-124
+	MOVQ         stats_base+0(FP), AX
+	MOVQ         x_base+48(FP), CX
+	MOVQ         gain_base+72(FP), DX
+	MOVQ         gain_len+80(FP), BX
+	VMOVD        BX, X0
+	VBROADCASTSS X0, Y0
+	VCVTDQ2PS    Y0, Y0
+	MOVQ         y_base+24(FP), SI
+	MOVQ         bias_base+96(FP), DI
+	MOVQ         stats_len+8(FP), R8
+	SHRQ         $0x01, R8
+	TESTQ        R8, R8
+	JZ           done2
 
 loop1:
-	VMOVUPS     (DX)(DI*4), Y2
-	VMOVUPS     (BX)(DI*4), Y3
-	VSUBPS      Y0, Y3, Y3
-	VMULPS      Y1, Y3, Y3
-	VMOVUPS     (CX)(DI*4), Y4
-	VFMADD231PS Y3, Y4, Y2
-	VMOVUPS     Y2, (AX)(DI*4)
-	VMOVUPS     32(DX)(DI*4), Y2
-	VMOVUPS     32(BX)(DI*4), Y3
-	VSUBPS      Y0, Y3, Y3
-	VMULPS      Y1, Y3, Y3
-	VMOVUPS     32(CX)(DI*4), Y4
-	VFMADD231PS Y3, Y4, Y2
-	VMOVUPS     Y2, 32(AX)(DI*4)
-	ADDQ        $+16, DI
-	CMPQ        DI, R8
-	JLT         loop1
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	XORL   R9, R9
+	MOVQ   BX, R10
+	ANDQ   $-32, R10
+	CMPQ   R9, R10
+	JGE    done5
 
-done2:
-	MOVQ SI, R8
-	ANDQ $-8, R8
-	CMPQ DI, R8
-	JGE  done4
-
-loop3:
-	VMOVUPS     (DX)(DI*4), Y2
-	VMOVUPS     (BX)(DI*4), Y3
-	VSUBPS      Y0, Y3, Y3
-	VMULPS      Y1, Y3, Y3
-	VMOVUPS     (CX)(DI*4), Y4
-	VFMADD231PS Y3, Y4, Y2
-	VMOVUPS     Y2, (AX)(DI*4)
-	ADDQ        $+8, DI
-	CMPQ        DI, R8
-	JLT         loop3
-
-done4:
-	SUBQ         DI, SI
-	JZ           done5
-	VMOVD        SI, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   (DX)(DI*4), Y2, Y3
-	VMASKMOVPS   (BX)(DI*4), Y2, Y4
-	VSUBPS       Y0, Y4, Y0
-	VMULPS       Y1, Y0, Y0
-	VANDPS       Y2, Y0, Y0
-	VMASKMOVPS   (CX)(DI*4), Y2, Y1
-	VFMADD231PS  Y0, Y1, Y3
-	VMASKMOVPS   Y3, Y2, (AX)(DI*4)
+loop4:
+	VMOVUPS (CX)(R9*4), Y5
+	VADDPS  Y5, Y1, Y1
+	VMOVUPS 32(CX)(R9*4), Y5
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS 64(CX)(R9*4), Y5
+	VADDPS  Y5, Y3, Y3
+	VMOVUPS 96(CX)(R9*4), Y5
+	VADDPS  Y5, Y4, Y4
+	ADDQ    $+32, R9
+	CMPQ    R9, R10
+	JLT     loop4
 
 done5:
-	VZEROUPPER
-	RET
+	CMPQ R9, BX
+	JE   done3
+	MOVQ BX, R10
+	ANDQ $-8, R10
+	CMPQ R9, R10
+	JGE  done7
 
-// func normalizeSumsAVX2(dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, mean float32, rstd float32) (sum float32, moment float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·normalizeSumsAVX2(SB), NOSPLIT, $0-136
-	MOVQ         dGain_base+0(FP), AX
-	MOVQ         dBias_base+24(FP), CX
-	MOVQ         dy_base+48(FP), DX
-	MOVQ         gain_base+96(FP), BX
-	MOVQ         x_base+72(FP), SI
-	VBROADCASTSS mean+120(FP), Y0
-	VBROADCASTSS rstd+124(FP), Y1
+loop6:
+	VMOVUPS (CX)(R9*4), Y5
+	VADDPS  Y5, Y1, Y1
+	ADDQ    $+8, R9
+	CMPQ    R9, R10
+	JLT     loop6
+
+done7:
+	CMPQ         R9, BX
+	JE           done3
+	MOVQ         BX, R10
+	SUBQ         R9, R10
+	VMOVD        R10, X5
+	VBROADCASTSS X5, Y5
+	VPCMPGTD     constants<>+0(SB), Y5, Y5
+	VMASKMOVPS   (CX)(R9*4), Y5, Y5
+	VADDPS       Y5, Y1, Y1
+
+done3:
+	VADDPS       Y3, Y1, Y1
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X2
+	VADDPS       X1, X2, X2
+	VMOVHLPS     X2, X2, X1
+	VADDPS       X1, X2, X2
+	VMOVSHDUP    X2, X1
+	VADDPS       X1, X2, X2
+	VBROADCASTSS X2, Y1
+	VDIVPS       Y0, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
-	MOVQ         dGain_len+8(FP), DI
-	XORL         R8, R8
-	MOVQ         DI, R9
-	ANDQ         $-16, R9
-	CMPQ         R8, R9
-	JGE          done2
+	XORL         R9, R9
+	MOVQ         BX, R10
+	ANDQ         $-32, R10
+	CMPQ         R9, R10
+	JGE          done10
 
-loop1:
-	VMOVUPS     (SI)(R8*4), Y6
-	VSUBPS      Y0, Y6, Y6
-	VMULPS      Y1, Y6, Y6
-	VMOVUPS     (DX)(R8*4), Y7
-	VMOVUPS     (AX)(R8*4), Y8
-	VFMADD231PS Y6, Y7, Y8
-	VMOVUPS     Y8, (AX)(R8*4)
-	VMOVUPS     (CX)(R8*4), Y8
-	VADDPS      Y8, Y7, Y8
-	VMOVUPS     Y8, (CX)(R8*4)
-	VMOVUPS     (BX)(R8*4), Y8
-	VMULPS      Y8, Y7, Y7
-	VADDPS      Y7, Y2, Y2
-	VFMADD231PS Y7, Y6, Y4
-	VMOVUPS     32(SI)(R8*4), Y6
-	VSUBPS      Y0, Y6, Y6
-	VMULPS      Y1, Y6, Y6
-	VMOVUPS     32(DX)(R8*4), Y7
-	VMOVUPS     32(AX)(R8*4), Y8
-	VFMADD231PS Y6, Y7, Y8
-	VMOVUPS     Y8, 32(AX)(R8*4)
-	VMOVUPS     32(CX)(R8*4), Y8
-	VADDPS      Y8, Y7, Y8
-	VMOVUPS     Y8, 32(CX)(R8*4)
-	VMOVUPS     32(BX)(R8*4), Y8
-	VMULPS      Y8, Y7, Y7
-	VADDPS      Y7, Y3, Y3
-	VFMADD231PS Y7, Y6, Y5
-	ADDQ        $+16, R8
-	CMPQ        R8, R9
-	JLT         loop1
+loop9:
+	VMOVUPS     (CX)(R9*4), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y6, Y2
+	VMOVUPS     32(CX)(R9*4), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y6, Y3
+	VMOVUPS     64(CX)(R9*4), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y6, Y4
+	VMOVUPS     96(CX)(R9*4), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y6, Y5
+	ADDQ        $+32, R9
+	CMPQ        R9, R10
+	JLT         loop9
+
+done10:
+	CMPQ R9, BX
+	JE   done8
+	MOVQ BX, R10
+	ANDQ $-8, R10
+	CMPQ R9, R10
+	JGE  done12
+
+loop11:
+	VMOVUPS     (CX)(R9*4), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y6, Y2
+	ADDQ        $+8, R9
+	CMPQ        R9, R10
+	JLT         loop11
+
+done12:
+	CMPQ         R9, BX
+	JE           done8
+	MOVQ         BX, R10
+	SUBQ         R9, R10
+	VMOVD        R10, X6
+	VBROADCASTSS X6, Y6
+	VPCMPGTD     constants<>+0(SB), Y6, Y6
+	VMASKMOVPS   (CX)(R9*4), Y6, Y7
+	VSUBPS       Y1, Y7, Y7
+	VANDPS       Y6, Y7, Y6
+	VFMADD231PS  Y6, Y6, Y2
+
+done8:
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X3
+	VADDPS       X2, X3, X3
+	VMOVHLPS     X3, X3, X2
+	VADDPS       X2, X3, X3
+	VMOVSHDUP    X3, X2
+	VADDPS       X2, X3, X3
+	VBROADCASTSS X3, Y2
+	VDIVPS       Y0, Y2, Y2
+	VBROADCASTSS epsilon+120(FP), Y3
+	VADDPS       Y3, Y2, Y2
+	VSQRTPS      Y2, Y2
+	VMOVUPS      constants<>+544(SB), Y3
+	VDIVPS       Y2, Y3, Y2
+	VMOVSS       X1, (AX)
+	VMOVSS       X2, 4(AX)
+	XORL         R9, R9
+	MOVQ         BX, R10
+	ANDQ         $-32, R10
+	CMPQ         R9, R10
+	JGE          done15
+
+loop14:
+	VMOVUPS     (DI)(R9*4), Y3
+	VMOVUPS     (CX)(R9*4), Y4
+	VSUBPS      Y1, Y4, Y4
+	VMULPS      Y2, Y4, Y4
+	VMOVUPS     (DX)(R9*4), Y5
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     Y3, (SI)(R9*4)
+	VMOVUPS     32(DI)(R9*4), Y3
+	VMOVUPS     32(CX)(R9*4), Y4
+	VSUBPS      Y1, Y4, Y4
+	VMULPS      Y2, Y4, Y4
+	VMOVUPS     32(DX)(R9*4), Y5
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     Y3, 32(SI)(R9*4)
+	VMOVUPS     64(DI)(R9*4), Y3
+	VMOVUPS     64(CX)(R9*4), Y4
+	VSUBPS      Y1, Y4, Y4
+	VMULPS      Y2, Y4, Y4
+	VMOVUPS     64(DX)(R9*4), Y5
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     Y3, 64(SI)(R9*4)
+	VMOVUPS     96(DI)(R9*4), Y3
+	VMOVUPS     96(CX)(R9*4), Y4
+	VSUBPS      Y1, Y4, Y4
+	VMULPS      Y2, Y4, Y4
+	VMOVUPS     96(DX)(R9*4), Y5
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     Y3, 96(SI)(R9*4)
+	ADDQ        $+32, R9
+	CMPQ        R9, R10
+	JLT         loop14
+
+done15:
+	CMPQ R9, BX
+	JE   done13
+	MOVQ BX, R10
+	ANDQ $-8, R10
+	CMPQ R9, R10
+	JGE  done17
+
+loop16:
+	VMOVUPS     (DI)(R9*4), Y3
+	VMOVUPS     (CX)(R9*4), Y4
+	VSUBPS      Y1, Y4, Y4
+	VMULPS      Y2, Y4, Y4
+	VMOVUPS     (DX)(R9*4), Y5
+	VFMADD231PS Y4, Y5, Y3
+	VMOVUPS     Y3, (SI)(R9*4)
+	ADDQ        $+8, R9
+	CMPQ        R9, R10
+	JLT         loop16
+
+done17:
+	CMPQ         R9, BX
+	JE           done13
+	MOVQ         BX, R10
+	SUBQ         R9, R10
+	VMOVD        R10, X3
+	VBROADCASTSS X3, Y3
+	VPCMPGTD     constants<>+0(SB), Y3, Y3
+	VMASKMOVPS   (DI)(R9*4), Y3, Y4
+	VMASKMOVPS   (CX)(R9*4), Y3, Y5
+	VSUBPS       Y1, Y5, Y1
+	VMULPS       Y2, Y1, Y1
+	VANDPS       Y3, Y1, Y1
+	VMASKMOVPS   (DX)(R9*4), Y3, Y2
+	VFMADD231PS  Y1, Y2, Y4
+	VMASKMOVPS   Y4, Y3, (SI)(R9*4)
+
+done13:
+	ADDQ $+8, AX
+	LEAQ (SI)(BX*4), SI
+	LEAQ (CX)(BX*4), CX
+	DECQ R8
+	JNZ  loop1
 
 done2:
-	MOVQ DI, R9
-	ANDQ $-8, R9
-	CMPQ R8, R9
-	JGE  done4
-
-loop3:
-	VMOVUPS     (SI)(R8*4), Y6
-	VSUBPS      Y0, Y6, Y6
-	VMULPS      Y1, Y6, Y6
-	VMOVUPS     (DX)(R8*4), Y7
-	VMOVUPS     (AX)(R8*4), Y8
-	VFMADD231PS Y6, Y7, Y8
-	VMOVUPS     Y8, (AX)(R8*4)
-	VMOVUPS     (CX)(R8*4), Y8
-	VADDPS      Y8, Y7, Y8
-	VMOVUPS     Y8, (CX)(R8*4)
-	VMOVUPS     (BX)(R8*4), Y8
-	VMULPS      Y8, Y7, Y7
-	VADDPS      Y7, Y2, Y2
-	VFMADD231PS Y7, Y6, Y4
-	ADDQ        $+8, R8
-	CMPQ        R8, R9
-	JLT         loop3
-
-done4:
-	SUBQ         R8, DI
-	JZ           done5
-	VMOVD        DI, X6
-	VPBROADCASTD X6, Y6
-	VPCMPGTD     constants<>+0(SB), Y6, Y6
-	VMASKMOVPS   (SI)(R8*4), Y6, Y7
-	VSUBPS       Y0, Y7, Y0
-	VMULPS       Y1, Y0, Y0
-	VANDPS       Y6, Y0, Y0
-	VMASKMOVPS   (DX)(R8*4), Y6, Y1
-	VMASKMOVPS   (AX)(R8*4), Y6, Y7
-	VFMADD231PS  Y0, Y1, Y7
-	VMASKMOVPS   Y7, Y6, (AX)(R8*4)
-	VMASKMOVPS   (CX)(R8*4), Y6, Y7
-	VADDPS       Y7, Y1, Y7
-	VMASKMOVPS   Y7, Y6, (CX)(R8*4)
-	VMASKMOVPS   (BX)(R8*4), Y6, Y6
-	VMULPS       Y6, Y1, Y1
-	VADDPS       Y1, Y2, Y2
-	VFMADD231PS  Y1, Y0, Y4
-
-done5:
-	VADDPS       Y3, Y2, Y2
-	VEXTRACTF128 $0x01, Y2, X0
-	VADDPS       X2, X0, X0
-	VMOVHLPS     X0, X0, X1
-	VADDPS       X1, X0, X0
-	VMOVSHDUP    X0, X1
-	VADDPS       X1, X0, X0
-	VMOVSS       X0, sum+128(FP)
-	VADDPS       Y5, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X0
-	VADDPS       X4, X0, X0
-	VMOVHLPS     X0, X0, X1
-	VADDPS       X1, X0, X0
-	VMOVSHDUP    X0, X1
-	VADDPS       X1, X0, X0
-	VMOVSS       X0, moment+132(FP)
 	VZEROUPPER
 	RET
 
-// func normalizeGradAVX2(dst []float32, dy []float32, x []float32, gain []float32, mean float32, rstd float32, shift float32, tilt float32)
+// func normalizeGradAVX2(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, accumulate bool)
 // Requires: AVX, AVX2, FMA3
-TEXT ·normalizeGradAVX2(SB), NOSPLIT, $0-112
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         dy_base+24(FP), CX
-	MOVQ         gain_base+72(FP), DX
-	MOVQ         x_base+48(FP), BX
-	VBROADCASTSS mean+96(FP), Y0
-	VBROADCASTSS rstd+100(FP), Y1
-	VBROADCASTSS rstd+100(FP), Y2
-	VBROADCASTSS shift+104(FP), Y3
-	VBROADCASTSS tilt+108(FP), Y4
-	MOVQ         dst_len+8(FP), SI
-	XORL         DI, DI
-	MOVQ         SI, R8
-	ANDQ         $-16, R8
-	CMPQ         DI, R8
-	JGE          done2
+TEXT ·normalizeGradAVX2(SB), NOSPLIT, $0-169
+	MOVQ         stats_base+0(FP), AX
+	MOVQ         x_base+120(FP), CX
+	MOVQ         gain_base+144(FP), DX
+	MOVQ         gain_len+152(FP), BX
+	VMOVD        BX, X0
+	VBROADCASTSS X0, Y0
+	VCVTDQ2PS    Y0, Y0
+	MOVQ         dx_base+24(FP), SI
+	MOVQ         dGain_base+48(FP), DI
+	MOVQ         dBias_base+72(FP), R8
+	MOVQ         dy_base+96(FP), R9
+	MOVQ         stats_len+8(FP), R10
+	SHRQ         $0x01, R10
+	TESTQ        R10, R10
+	JZ           done2
 
 loop1:
-	VMOVUPS      (CX)(DI*4), Y5
-	VMOVUPS      (DX)(DI*4), Y6
-	VFMSUB213PS  Y3, Y6, Y5
-	VMOVUPS      (BX)(DI*4), Y6
-	VSUBPS       Y0, Y6, Y6
-	VMULPS       Y1, Y6, Y6
-	VFNMADD231PS Y6, Y4, Y5
-	VMULPS       Y2, Y5, Y5
-	VMOVUPS      Y5, (AX)(DI*4)
-	VMOVUPS      32(CX)(DI*4), Y5
-	VMOVUPS      32(DX)(DI*4), Y6
-	VFMSUB213PS  Y3, Y6, Y5
-	VMOVUPS      32(BX)(DI*4), Y6
-	VSUBPS       Y0, Y6, Y6
-	VMULPS       Y1, Y6, Y6
-	VFNMADD231PS Y6, Y4, Y5
-	VMULPS       Y2, Y5, Y5
-	VMOVUPS      Y5, 32(AX)(DI*4)
-	ADDQ         $+16, DI
-	CMPQ         DI, R8
-	JLT          loop1
+	VBROADCASTSS (AX), Y1
+	VBROADCASTSS 4(AX), Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	XORL         R11, R11
+	MOVQ         BX, R12
+	ANDQ         $-16, R12
+	CMPQ         R11, R12
+	JGE          done5
 
-done2:
-	MOVQ SI, R8
-	ANDQ $-8, R8
-	CMPQ DI, R8
-	JGE  done4
-
-loop3:
-	VMOVUPS      (CX)(DI*4), Y5
-	VMOVUPS      (DX)(DI*4), Y6
-	VFMSUB213PS  Y3, Y6, Y5
-	VMOVUPS      (BX)(DI*4), Y6
-	VSUBPS       Y0, Y6, Y6
-	VMULPS       Y1, Y6, Y6
-	VFNMADD231PS Y6, Y4, Y5
-	VMULPS       Y2, Y5, Y5
-	VMOVUPS      Y5, (AX)(DI*4)
-	ADDQ         $+8, DI
-	CMPQ         DI, R8
-	JLT          loop3
-
-done4:
-	SUBQ         DI, SI
-	JZ           done5
-	VMOVD        SI, X5
-	VPBROADCASTD X5, Y5
-	VPCMPGTD     constants<>+0(SB), Y5, Y5
-	VMASKMOVPS   (CX)(DI*4), Y5, Y6
-	VMASKMOVPS   (DX)(DI*4), Y5, Y7
-	VFMSUB213PS  Y3, Y7, Y6
-	VMASKMOVPS   (BX)(DI*4), Y5, Y3
-	VSUBPS       Y0, Y3, Y0
-	VMULPS       Y1, Y0, Y0
-	VANDPS       Y5, Y0, Y0
-	VFNMADD231PS Y0, Y4, Y6
-	VMULPS       Y2, Y6, Y0
-	VMASKMOVPS   Y0, Y5, (AX)(DI*4)
+loop4:
+	VMOVUPS     (CX)(R11*4), Y7
+	VSUBPS      Y1, Y7, Y7
+	VMULPS      Y2, Y7, Y7
+	VMOVUPS     (R9)(R11*4), Y8
+	VMOVUPS     (DI)(R11*4), Y9
+	VFMADD231PS Y7, Y8, Y9
+	VMOVUPS     Y9, (DI)(R11*4)
+	VMOVUPS     (R8)(R11*4), Y9
+	VADDPS      Y9, Y8, Y9
+	VMOVUPS     Y9, (R8)(R11*4)
+	VMOVUPS     (DX)(R11*4), Y9
+	VMULPS      Y9, Y8, Y8
+	VADDPS      Y8, Y3, Y3
+	VFMADD231PS Y8, Y7, Y5
+	VMOVUPS     32(CX)(R11*4), Y7
+	VSUBPS      Y1, Y7, Y7
+	VMULPS      Y2, Y7, Y7
+	VMOVUPS     32(R9)(R11*4), Y8
+	VMOVUPS     32(DI)(R11*4), Y9
+	VFMADD231PS Y7, Y8, Y9
+	VMOVUPS     Y9, 32(DI)(R11*4)
+	VMOVUPS     32(R8)(R11*4), Y9
+	VADDPS      Y9, Y8, Y9
+	VMOVUPS     Y9, 32(R8)(R11*4)
+	VMOVUPS     32(DX)(R11*4), Y9
+	VMULPS      Y9, Y8, Y8
+	VADDPS      Y8, Y4, Y4
+	VFMADD231PS Y8, Y7, Y6
+	ADDQ        $+16, R11
+	CMPQ        R11, R12
+	JLT         loop4
 
 done5:
+	CMPQ R11, BX
+	JE   done3
+	MOVQ BX, R12
+	ANDQ $-8, R12
+	CMPQ R11, R12
+	JGE  done7
+
+loop6:
+	VMOVUPS     (CX)(R11*4), Y7
+	VSUBPS      Y1, Y7, Y7
+	VMULPS      Y2, Y7, Y7
+	VMOVUPS     (R9)(R11*4), Y8
+	VMOVUPS     (DI)(R11*4), Y9
+	VFMADD231PS Y7, Y8, Y9
+	VMOVUPS     Y9, (DI)(R11*4)
+	VMOVUPS     (R8)(R11*4), Y9
+	VADDPS      Y9, Y8, Y9
+	VMOVUPS     Y9, (R8)(R11*4)
+	VMOVUPS     (DX)(R11*4), Y9
+	VMULPS      Y9, Y8, Y8
+	VADDPS      Y8, Y3, Y3
+	VFMADD231PS Y8, Y7, Y5
+	ADDQ        $+8, R11
+	CMPQ        R11, R12
+	JLT         loop6
+
+done7:
+	CMPQ         R11, BX
+	JE           done3
+	MOVQ         BX, R12
+	SUBQ         R11, R12
+	VMOVD        R12, X7
+	VBROADCASTSS X7, Y7
+	VPCMPGTD     constants<>+0(SB), Y7, Y7
+	VMASKMOVPS   (CX)(R11*4), Y7, Y8
+	VSUBPS       Y1, Y8, Y8
+	VMULPS       Y2, Y8, Y8
+	VANDPS       Y7, Y8, Y8
+	VMASKMOVPS   (R9)(R11*4), Y7, Y9
+	VMASKMOVPS   (DI)(R11*4), Y7, Y10
+	VFMADD231PS  Y8, Y9, Y10
+	VMASKMOVPS   Y10, Y7, (DI)(R11*4)
+	VMASKMOVPS   (R8)(R11*4), Y7, Y10
+	VADDPS       Y10, Y9, Y10
+	VMASKMOVPS   Y10, Y7, (R8)(R11*4)
+	VMASKMOVPS   (DX)(R11*4), Y7, Y7
+	VMULPS       Y7, Y9, Y7
+	VADDPS       Y7, Y3, Y3
+	VFMADD231PS  Y7, Y8, Y5
+
+done3:
+	VADDPS       Y4, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X3, X4, X4
+	VMOVHLPS     X4, X4, X3
+	VADDPS       X3, X4, X4
+	VMOVSHDUP    X4, X3
+	VADDPS       X3, X4, X4
+	VBROADCASTSS X4, Y3
+	VDIVPS       Y0, Y3, Y3
+	VADDPS       Y6, Y5, Y5
+	VEXTRACTF128 $0x01, Y5, X4
+	VADDPS       X5, X4, X4
+	VMOVHLPS     X4, X4, X5
+	VADDPS       X5, X4, X4
+	VMOVSHDUP    X4, X5
+	VADDPS       X5, X4, X4
+	VBROADCASTSS X4, Y4
+	VDIVPS       Y0, Y4, Y4
+	XORL         R11, R11
+	MOVQ         BX, R12
+	ANDQ         $-16, R12
+	CMPQ         R11, R12
+	JGE          done10
+
+loop9:
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (DX)(R11*4), Y6
+	VFMSUB213PS  Y3, Y6, Y5
+	VMOVUPS      (CX)(R11*4), Y6
+	VSUBPS       Y1, Y6, Y6
+	VMULPS       Y2, Y6, Y6
+	VFNMADD231PS Y6, Y4, Y5
+	VMULPS       Y2, Y5, Y5
+	CMPB         accumulate+168(FP), $0x00
+	JE           store11
+	VMOVUPS      (SI)(R11*4), Y6
+	VADDPS       Y6, Y5, Y5
+
+store11:
+	VMOVUPS      Y5, (SI)(R11*4)
+	VMOVUPS      32(R9)(R11*4), Y5
+	VMOVUPS      32(DX)(R11*4), Y6
+	VFMSUB213PS  Y3, Y6, Y5
+	VMOVUPS      32(CX)(R11*4), Y6
+	VSUBPS       Y1, Y6, Y6
+	VMULPS       Y2, Y6, Y6
+	VFNMADD231PS Y6, Y4, Y5
+	VMULPS       Y2, Y5, Y5
+	CMPB         accumulate+168(FP), $0x00
+	JE           store12
+	VMOVUPS      32(SI)(R11*4), Y6
+	VADDPS       Y6, Y5, Y5
+
+store12:
+	VMOVUPS Y5, 32(SI)(R11*4)
+	ADDQ    $+16, R11
+	CMPQ    R11, R12
+	JLT     loop9
+
+done10:
+	CMPQ R11, BX
+	JE   done8
+	MOVQ BX, R12
+	ANDQ $-8, R12
+	CMPQ R11, R12
+	JGE  done14
+
+loop13:
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (DX)(R11*4), Y6
+	VFMSUB213PS  Y3, Y6, Y5
+	VMOVUPS      (CX)(R11*4), Y6
+	VSUBPS       Y1, Y6, Y6
+	VMULPS       Y2, Y6, Y6
+	VFNMADD231PS Y6, Y4, Y5
+	VMULPS       Y2, Y5, Y5
+	CMPB         accumulate+168(FP), $0x00
+	JE           store15
+	VMOVUPS      (SI)(R11*4), Y6
+	VADDPS       Y6, Y5, Y5
+
+store15:
+	VMOVUPS Y5, (SI)(R11*4)
+	ADDQ    $+8, R11
+	CMPQ    R11, R12
+	JLT     loop13
+
+done14:
+	CMPQ         R11, BX
+	JE           done8
+	MOVQ         BX, R12
+	SUBQ         R11, R12
+	VMOVD        R12, X5
+	VBROADCASTSS X5, Y5
+	VPCMPGTD     constants<>+0(SB), Y5, Y5
+	VMASKMOVPS   (R9)(R11*4), Y5, Y6
+	VMASKMOVPS   (DX)(R11*4), Y5, Y7
+	VFMSUB213PS  Y3, Y7, Y6
+	VMASKMOVPS   (CX)(R11*4), Y5, Y3
+	VSUBPS       Y1, Y3, Y1
+	VMULPS       Y2, Y1, Y1
+	VANDPS       Y5, Y1, Y1
+	VFNMADD231PS Y1, Y4, Y6
+	VMULPS       Y2, Y6, Y1
+	CMPB         accumulate+168(FP), $0x00
+	JE           store16
+	VMASKMOVPS   (SI)(R11*4), Y5, Y2
+	VADDPS       Y2, Y1, Y1
+
+store16:
+	VMASKMOVPS Y1, Y5, (SI)(R11*4)
+
+done8:
+	ADDQ $+8, AX
+	LEAQ (SI)(BX*4), SI
+	LEAQ (R9)(BX*4), R9
+	LEAQ (CX)(BX*4), CX
+	DECQ R10
+	JNZ  loop1
+
+done2:
 	VZEROUPPER
 	RET
 
@@ -5827,9 +6732,9 @@ TEXT ·adamWAVX2(SB), NOSPLIT, $0-104
 	MOVQ         SI, R8
 	ANDQ         $-8, R8
 	CMPQ         DI, R8
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(DI*4), Y9
 	VMULPS       Y0, Y9, Y9
 	VXORPS       Y10, Y10, Y10
@@ -5852,13 +6757,14 @@ loop1:
 	VMOVUPS      Y10, (AX)(DI*4)
 	ADDQ         $+8, DI
 	CMPQ         DI, R8
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         DI, SI
+	JE           done1
 	SUBQ         DI, SI
-	JZ           done3
 	VMOVD        SI, X9
-	VPBROADCASTD X9, Y9
+	VBROADCASTSS X9, Y9
 	VPCMPGTD     constants<>+0(SB), Y9, Y9
 	VMASKMOVPS   (CX)(DI*4), Y9, Y10
 	VMULPS       Y0, Y10, Y0
@@ -5881,7 +6787,7 @@ done2:
 	VFNMADD231PS Y0, Y7, Y1
 	VMASKMOVPS   Y1, Y9, (AX)(DI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -5949,9 +6855,9 @@ loop1:
 	PREFETCHT0 (R9)(AX*8)
 	PREFETCHT0 64(R9)(AX*8)
 	PREFETCHT0 128(R9)(AX*8)
+	XORL       R10, R10
 	MOVQ       cols+64(FP), R11
 	MOVQ       cols+64(FP), R12
-	XORL       R10, R10
 	SUBQ       $+7, R12
 	CMPQ       R10, R12
 	JGE        done4
@@ -5973,7 +6879,7 @@ loop5:
 	MOVQ         R11, R12
 	SUBQ         R10, R12
 	VMOVD        R12, X0
-	VPBROADCASTD X0, Y0
+	VBROADCASTSS X0, Y0
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   (R9), Y0, Y0
 	VMOVUPS      Y0, (R8)
@@ -6072,7 +6978,6 @@ TEXT ·fixedAddAVX2(SB), NOSPLIT, $0-57
 	VMOVUPS      constants<>+1376(SB), Y2
 	MOVQ         total_len+8(FP), DX
 	XORL         BX, BX
-	ANDQ         $-8, DX
 	CMPQ         BX, DX
 	JGE          done2
 
@@ -6122,7 +7027,6 @@ TEXT ·fixedToFloatAVX2(SB), NOSPLIT, $0-48
 	VXORPS Y0, Y0, Y0
 	MOVQ   x_len+8(FP), DX
 	XORL   BX, BX
-	ANDQ   $-8, DX
 	CMPQ   BX, DX
 	JGE    done2
 
@@ -6181,7 +7085,6 @@ TEXT ·toFloat16AVX2(SB), NOSPLIT, $0-52
 	VBROADCASTSS scale+48(FP), Y0
 	MOVQ         dst_len+8(FP), DX
 	XORL         BX, BX
-	ANDQ         $-8, DX
 	CMPQ         BX, DX
 	JGE          done2
 
@@ -6205,7 +7108,6 @@ TEXT ·fromFloat16AVX2(SB), NOSPLIT, $0-52
 	VBROADCASTSS scale+48(FP), Y0
 	MOVQ         dst_len+8(FP), DX
 	XORL         BX, BX
-	ANDQ         $-8, DX
 	CMPQ         BX, DX
 	JGE          done2
 
@@ -6229,7 +7131,6 @@ TEXT ·toBFloat16AVX2(SB), NOSPLIT, $0-52
 	VBROADCASTSS scale+48(FP), Y0
 	MOVQ         dst_len+8(FP), DX
 	XORL         BX, BX
-	ANDQ         $-8, DX
 	CMPQ         BX, DX
 	JGE          done2
 
@@ -6262,7 +7163,6 @@ TEXT ·fromBFloat16AVX2(SB), NOSPLIT, $0-52
 	VBROADCASTSS scale+48(FP), Y0
 	MOVQ         dst_len+8(FP), DX
 	XORL         BX, BX
-	ANDQ         $-8, DX
 	CMPQ         BX, DX
 	JGE          done2
 
@@ -6283,10 +7183,10 @@ DATA constants<>+0(SB)/8, $0x0000000100000000
 DATA constants<>+8(SB)/8, $0x0000000300000002
 DATA constants<>+16(SB)/8, $0x0000000500000004
 DATA constants<>+24(SB)/8, $0x0000000700000006
-DATA constants<>+32(SB)/8, $0x9e3779b900000000
-DATA constants<>+40(SB)/8, $0xdaa66d2b3c6ef372
-DATA constants<>+48(SB)/8, $0x1715609d78dde6e4
-DATA constants<>+56(SB)/8, $0x5384540fb54cda56
+DATA constants<>+32(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+40(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+48(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+56(SB)/8, $0x9e3779b99e3779b9
 DATA constants<>+64(SB)/8, $0xf1bbcdc8f1bbcdc8
 DATA constants<>+72(SB)/8, $0xf1bbcdc8f1bbcdc8
 DATA constants<>+80(SB)/8, $0xf1bbcdc8f1bbcdc8

@@ -5,112 +5,112 @@
 package simd
 
 //go:noescape
-func tile1x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile1x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile2x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile2x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile3x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile3x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile4x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile4x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile5x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile5x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile6x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile6x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile7x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile7x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile8x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile8x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile9x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile9x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile10x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile10x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile11x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile11x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile12x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile12x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile1x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile1x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile2x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile2x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile3x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile3x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile4x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile4x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile5x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile5x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile6x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile6x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile1x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile1x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile2x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile2x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile3x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile3x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile4x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile4x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile5x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile5x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile6x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile6x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile1x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile1x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile1x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile1x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile2x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile2x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile2x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile2x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile3x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile3x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile3x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile3x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile4x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile4x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile4x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile4x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile5x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile5x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile5x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile5x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile6x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile6x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
-func tile6x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+func tile6x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 
 //go:noescape
 func packPanelsAVX512(dst []float32, src []float32, stride int, rows int, cols int)
@@ -131,7 +131,10 @@ func scaleAVX512(dst []float32, src []float32, scale float32)
 func affineAVX512(dst []float32, src []float32, scale float32, shift float32)
 
 //go:noescape
-func dropoutAVX512(dst []float32, src []float32, rowKey uint64, firstChannel uint32, threshold uint32, scale float32)
+func addRowsAVX512(sums []float32, x []float32, rows int)
+
+//go:noescape
+func dropoutAVX512(rowKeys []uint64, dst []float32, src []float32, stride int, cols int, firstChannel uint32, threshold uint32, scale float32)
 
 //go:noescape
 func reluAVX512(dst []float32, src []float32)
@@ -167,9 +170,6 @@ func sigmoidSlopeAVX512(dst []float32, dy []float32, at []float32)
 func sumAVX512(x []float32) float32
 
 //go:noescape
-func squaredDistanceAVX512(x []float32, centre float32) float32
-
-//go:noescape
 func maxAVX512(x []float32) float32
 
 //go:noescape
@@ -185,13 +185,10 @@ func softmaxColumnsAVX512(logSums []float32, scores []float32, rows int, scale f
 func softmaxColumnsGradAVX512(logSums []float32, dots []float32, scores []float32, grads []float32, rows int, scale float32)
 
 //go:noescape
-func normalizeAVX512(dst []float32, x []float32, gain []float32, bias []float32, mean float32, rstd float32)
+func normalizeAVX512(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
 
 //go:noescape
-func normalizeSumsAVX512(dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, mean float32, rstd float32) (sum float32, moment float32)
-
-//go:noescape
-func normalizeGradAVX512(dst []float32, dy []float32, x []float32, gain []float32, mean float32, rstd float32, shift float32, tilt float32)
+func normalizeGradAVX512(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, accumulate bool)
 
 //go:noescape
 func adamWAVX512(params []float32, grads []float32, m []float32, v []float32, step *AdamStep)
@@ -266,6 +263,7 @@ func (a *assembly) useAVX512() {
 	a.AddScaled = addScaledAVX512
 	a.Scale = scaleAVX512
 	a.Affine = affineAVX512
+	a.AddRows = addRowsAVX512
 	a.Dropout = dropoutAVX512
 	a.Activate[1] = reluAVX512
 	a.Slope[1] = reluSlopeAVX512
@@ -278,14 +276,12 @@ func (a *assembly) useAVX512() {
 	a.Activate[5] = sigmoidAVX512
 	a.Slope[5] = sigmoidSlopeAVX512
 	a.Sum = sumAVX512
-	a.SquaredDistance = squaredDistanceAVX512
 	a.Max = maxAVX512
 	a.SumSquares = sumSquaresAVX512
 	a.ExpSum = expSumAVX512
 	a.SoftmaxColumns = softmaxColumnsAVX512
 	a.SoftmaxColumnsGrad = softmaxColumnsGradAVX512
 	a.Normalize = normalizeAVX512
-	a.NormalizeSums = normalizeSumsAVX512
 	a.NormalizeGrad = normalizeGradAVX512
 	a.AdamW = adamWAVX512
 	a.Peak = peakAVX512

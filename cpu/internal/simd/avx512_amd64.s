@@ -4,94 +4,109 @@
 
 #include "textflag.h"
 
-// func tile1x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile1x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile1x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile1x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   96(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	VXORPS Z0, Z0, Z0
-	MOVQ   128(AX), R8
-	TESTQ  R8, R8
-	JZ     done3
-
-loop2:
-	VMOVUPS.Z    (DX), K1, Z1
-	VBROADCASTSS (BX), Z2
-	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         SI, BX
-	ADDQ         DI, DX
-	DECQ         R8
-	JNZ          loop2
-
-done3:
-	CMPB      136(AX), $0x00
-	JE        store4
-	MOVQ      CX, DX
-	MOVQ      72(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z0, Z0
-
-store4:
-	MOVQ    72(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, K1, (CX)
-	VZEROUPPER
-	RET
-
-// func tile2x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile2x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   112(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   120(AX), R8
 	SHLQ   $0x02, R8
 	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   128(AX), R9
+	MOVQ   152(AX), R9
 	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z2
-	VBROADCASTSS (BX), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (BX)(SI*1), Z3
-	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         DI, BX
+	VMOVUPS.Z    (DX), K1, Z1
+	VBROADCASTSS (SI), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	ADDQ         DI, SI
 	ADDQ         R8, DX
 	DECQ         R9
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+store5:
+	MOVQ    96(AX), AX
+	SHLQ    $0x02, AX
+	VMOVUPS Z0, K1, (CX)
+	VZEROUPPER
+	RET
+
+// func tile2x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·tile2x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
+	MOVQ   c+0(FP), CX
+	MOVQ   b+16(FP), DX
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   112(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
+	JZ     done3
+
+loop2:
+	VMOVUPS.Z    (DX), K1, Z2
+	VBROADCASTSS (SI), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VBROADCASTSS (SI)(DI*1), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
+	JNZ          loop2
+
+done3:
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z2
+	VADDPS    Z2, Z0, Z0
+	VADDPS    Z2, Z1, Z1
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
@@ -99,8 +114,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -108,49 +123,58 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile3x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile3x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile3x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile3x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z3
-	VBROADCASTSS (BX), Z4
+	VBROADCASTSS (SI), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (BX)(SI*1), Z4
+	VBROADCASTSS (SI)(DI*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (BX)(SI*2), Z4
+	VBROADCASTSS (SI)(DI*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z3
+	VADDPS    Z3, Z0, Z0
+	VADDPS    Z3, Z1, Z1
+	VADDPS    Z3, Z2, Z2
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
@@ -161,8 +185,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -172,53 +196,63 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile4x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile4x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile4x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile4x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z4
-	VBROADCASTSS (BX), Z5
+	VBROADCASTSS (SI), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (BX)(SI*1), Z5
+	VBROADCASTSS (SI)(DI*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (BX)(SI*2), Z5
+	VBROADCASTSS (SI)(DI*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS (BX)(DI*1), Z5
+	VBROADCASTSS (SI)(R8*1), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z4
+	VADDPS    Z4, Z0, Z0
+	VADDPS    Z4, Z1, Z1
+	VADDPS    Z4, Z2, Z2
+	VADDPS    Z4, Z3, Z3
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
@@ -232,8 +266,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -245,56 +279,67 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile5x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile5x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile5x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile5x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z5
-	VBROADCASTSS (BX), Z6
+	VBROADCASTSS (SI), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (BX)(SI*1), Z6
+	VBROADCASTSS (SI)(DI*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (BX)(SI*2), Z6
+	VBROADCASTSS (SI)(DI*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS (BX)(DI*1), Z6
+	VBROADCASTSS (SI)(R8*1), Z6
 	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS (BX)(SI*4), Z6
+	VBROADCASTSS (SI)(DI*4), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z5
+	VADDPS    Z5, Z0, Z0
+	VADDPS    Z5, Z1, Z1
+	VADDPS    Z5, Z2, Z2
+	VADDPS    Z5, Z3, Z3
+	VADDPS    Z5, Z4, Z4
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
@@ -311,8 +356,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -326,60 +371,72 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile6x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile6x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile6x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile6x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	MOVQ   88(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   96(AX), R10
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	MOVQ   112(AX), R10
 	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   128(AX), R11
-	TESTQ  R11, R11
+	MOVQ   152(AX), R12
+	TESTQ  R12, R12
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z6
-	VBROADCASTSS (BX), Z7
+	VBROADCASTSS (SI), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (BX)(SI*1), Z7
+	VBROADCASTSS (SI)(DI*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (BX)(SI*2), Z7
+	VBROADCASTSS (SI)(DI*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (BX)(DI*1), Z7
+	VBROADCASTSS (SI)(R8*1), Z7
 	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS (BX)(SI*4), Z7
+	VBROADCASTSS (SI)(DI*4), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (BX)(R8*1), Z7
+	VBROADCASTSS (SI)(R9*1), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         R9, BX
-	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R10, SI
+	ADDQ         R11, DX
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z6
+	VADDPS    Z6, Z0, Z0
+	VADDPS    Z6, Z1, Z1
+	VADDPS    Z6, Z2, Z2
+	VADDPS    Z6, Z3, Z3
+	VADDPS    Z6, Z4, Z4
+	VADDPS    Z6, Z5, Z5
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
@@ -399,8 +456,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -416,27 +473,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile7x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile7x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile7x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile7x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -444,37 +502,49 @@ TEXT ·tile7x16MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z7
-	VBROADCASTSS (BX), Z8
+	VBROADCASTSS (SI), Z8
 	VFMADD231PS  Z7, Z8, Z0
-	VBROADCASTSS (BX)(SI*1), Z8
+	VBROADCASTSS (SI)(DI*1), Z8
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (BX)(SI*2), Z8
+	VBROADCASTSS (SI)(DI*2), Z8
 	VFMADD231PS  Z7, Z8, Z2
-	VBROADCASTSS (BX)(DI*1), Z8
+	VBROADCASTSS (SI)(R8*1), Z8
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (BX)(SI*4), Z8
+	VBROADCASTSS (SI)(DI*4), Z8
 	VFMADD231PS  Z7, Z8, Z4
-	VBROADCASTSS (BX)(R8*1), Z8
+	VBROADCASTSS (SI)(R9*1), Z8
 	VFMADD231PS  Z7, Z8, Z5
-	VBROADCASTSS (R9), Z8
+	VBROADCASTSS (R10), Z8
 	VFMADD231PS  Z7, Z8, Z6
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z7
+	VADDPS    Z7, Z0, Z0
+	VADDPS    Z7, Z1, Z1
+	VADDPS    Z7, Z2, Z2
+	VADDPS    Z7, Z3, Z3
+	VADDPS    Z7, Z4, Z4
+	VADDPS    Z7, Z5, Z5
+	VADDPS    Z7, Z6, Z6
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z7
 	VADDPS    Z7, Z0, Z0
@@ -497,8 +567,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z7
 	VADDPS    Z7, Z6, Z6
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -516,27 +586,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile8x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile8x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile8x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile8x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -545,39 +616,52 @@ TEXT ·tile8x16MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z8
-	VBROADCASTSS (BX), Z9
+	VBROADCASTSS (SI), Z9
 	VFMADD231PS  Z8, Z9, Z0
-	VBROADCASTSS (BX)(SI*1), Z9
+	VBROADCASTSS (SI)(DI*1), Z9
 	VFMADD231PS  Z8, Z9, Z1
-	VBROADCASTSS (BX)(SI*2), Z9
+	VBROADCASTSS (SI)(DI*2), Z9
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (BX)(DI*1), Z9
+	VBROADCASTSS (SI)(R8*1), Z9
 	VFMADD231PS  Z8, Z9, Z3
-	VBROADCASTSS (BX)(SI*4), Z9
+	VBROADCASTSS (SI)(DI*4), Z9
 	VFMADD231PS  Z8, Z9, Z4
-	VBROADCASTSS (BX)(R8*1), Z9
+	VBROADCASTSS (SI)(R9*1), Z9
 	VFMADD231PS  Z8, Z9, Z5
-	VBROADCASTSS (R9), Z9
+	VBROADCASTSS (R10), Z9
 	VFMADD231PS  Z8, Z9, Z6
-	VBROADCASTSS (R9)(SI*1), Z9
+	VBROADCASTSS (R10)(DI*1), Z9
 	VFMADD231PS  Z8, Z9, Z7
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z8
+	VADDPS    Z8, Z0, Z0
+	VADDPS    Z8, Z1, Z1
+	VADDPS    Z8, Z2, Z2
+	VADDPS    Z8, Z3, Z3
+	VADDPS    Z8, Z4, Z4
+	VADDPS    Z8, Z5, Z5
+	VADDPS    Z8, Z6, Z6
+	VADDPS    Z8, Z7, Z7
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z8
 	VADDPS    Z8, Z0, Z0
@@ -603,8 +687,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -624,27 +708,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile9x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile9x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile9x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile9x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -654,41 +739,55 @@ TEXT ·tile9x16MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z9
-	VBROADCASTSS (BX), Z10
+	VBROADCASTSS (SI), Z10
 	VFMADD231PS  Z9, Z10, Z0
-	VBROADCASTSS (BX)(SI*1), Z10
+	VBROADCASTSS (SI)(DI*1), Z10
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (BX)(SI*2), Z10
+	VBROADCASTSS (SI)(DI*2), Z10
 	VFMADD231PS  Z9, Z10, Z2
-	VBROADCASTSS (BX)(DI*1), Z10
+	VBROADCASTSS (SI)(R8*1), Z10
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (BX)(SI*4), Z10
+	VBROADCASTSS (SI)(DI*4), Z10
 	VFMADD231PS  Z9, Z10, Z4
-	VBROADCASTSS (BX)(R8*1), Z10
+	VBROADCASTSS (SI)(R9*1), Z10
 	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (R9), Z10
+	VBROADCASTSS (R10), Z10
 	VFMADD231PS  Z9, Z10, Z6
-	VBROADCASTSS (R9)(SI*1), Z10
+	VBROADCASTSS (R10)(DI*1), Z10
 	VFMADD231PS  Z9, Z10, Z7
-	VBROADCASTSS (R9)(SI*2), Z10
+	VBROADCASTSS (R10)(DI*2), Z10
 	VFMADD231PS  Z9, Z10, Z8
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z9
+	VADDPS    Z9, Z0, Z0
+	VADDPS    Z9, Z1, Z1
+	VADDPS    Z9, Z2, Z2
+	VADDPS    Z9, Z3, Z3
+	VADDPS    Z9, Z4, Z4
+	VADDPS    Z9, Z5, Z5
+	VADDPS    Z9, Z6, Z6
+	VADDPS    Z9, Z7, Z7
+	VADDPS    Z9, Z8, Z8
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z9
 	VADDPS    Z9, Z0, Z0
@@ -717,8 +816,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -740,27 +839,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile10x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile10x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile10x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile10x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -771,43 +871,58 @@ TEXT ·tile10x16MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z10
-	VBROADCASTSS (BX), Z11
+	VBROADCASTSS (SI), Z11
 	VFMADD231PS  Z10, Z11, Z0
-	VBROADCASTSS (BX)(SI*1), Z11
+	VBROADCASTSS (SI)(DI*1), Z11
 	VFMADD231PS  Z10, Z11, Z1
-	VBROADCASTSS (BX)(SI*2), Z11
+	VBROADCASTSS (SI)(DI*2), Z11
 	VFMADD231PS  Z10, Z11, Z2
-	VBROADCASTSS (BX)(DI*1), Z11
+	VBROADCASTSS (SI)(R8*1), Z11
 	VFMADD231PS  Z10, Z11, Z3
-	VBROADCASTSS (BX)(SI*4), Z11
+	VBROADCASTSS (SI)(DI*4), Z11
 	VFMADD231PS  Z10, Z11, Z4
-	VBROADCASTSS (BX)(R8*1), Z11
+	VBROADCASTSS (SI)(R9*1), Z11
 	VFMADD231PS  Z10, Z11, Z5
-	VBROADCASTSS (R9), Z11
+	VBROADCASTSS (R10), Z11
 	VFMADD231PS  Z10, Z11, Z6
-	VBROADCASTSS (R9)(SI*1), Z11
+	VBROADCASTSS (R10)(DI*1), Z11
 	VFMADD231PS  Z10, Z11, Z7
-	VBROADCASTSS (R9)(SI*2), Z11
+	VBROADCASTSS (R10)(DI*2), Z11
 	VFMADD231PS  Z10, Z11, Z8
-	VBROADCASTSS (R9)(DI*1), Z11
+	VBROADCASTSS (R10)(R8*1), Z11
 	VFMADD231PS  Z10, Z11, Z9
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z10
+	VADDPS    Z10, Z0, Z0
+	VADDPS    Z10, Z1, Z1
+	VADDPS    Z10, Z2, Z2
+	VADDPS    Z10, Z3, Z3
+	VADDPS    Z10, Z4, Z4
+	VADDPS    Z10, Z5, Z5
+	VADDPS    Z10, Z6, Z6
+	VADDPS    Z10, Z7, Z7
+	VADDPS    Z10, Z8, Z8
+	VADDPS    Z10, Z9, Z9
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z10
 	VADDPS    Z10, Z0, Z0
@@ -839,8 +954,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -864,27 +979,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile11x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile11x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile11x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile11x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -896,45 +1012,61 @@ TEXT ·tile11x16MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z11
-	VBROADCASTSS (BX), Z12
+	VBROADCASTSS (SI), Z12
 	VFMADD231PS  Z11, Z12, Z0
-	VBROADCASTSS (BX)(SI*1), Z12
+	VBROADCASTSS (SI)(DI*1), Z12
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (BX)(SI*2), Z12
+	VBROADCASTSS (SI)(DI*2), Z12
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (BX)(DI*1), Z12
+	VBROADCASTSS (SI)(R8*1), Z12
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (BX)(SI*4), Z12
+	VBROADCASTSS (SI)(DI*4), Z12
 	VFMADD231PS  Z11, Z12, Z4
-	VBROADCASTSS (BX)(R8*1), Z12
+	VBROADCASTSS (SI)(R9*1), Z12
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R9), Z12
+	VBROADCASTSS (R10), Z12
 	VFMADD231PS  Z11, Z12, Z6
-	VBROADCASTSS (R9)(SI*1), Z12
+	VBROADCASTSS (R10)(DI*1), Z12
 	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS (R9)(SI*2), Z12
+	VBROADCASTSS (R10)(DI*2), Z12
 	VFMADD231PS  Z11, Z12, Z8
-	VBROADCASTSS (R9)(DI*1), Z12
+	VBROADCASTSS (R10)(R8*1), Z12
 	VFMADD231PS  Z11, Z12, Z9
-	VBROADCASTSS (R9)(SI*4), Z12
+	VBROADCASTSS (R10)(DI*4), Z12
 	VFMADD231PS  Z11, Z12, Z10
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z11
+	VADDPS    Z11, Z0, Z0
+	VADDPS    Z11, Z1, Z1
+	VADDPS    Z11, Z2, Z2
+	VADDPS    Z11, Z3, Z3
+	VADDPS    Z11, Z4, Z4
+	VADDPS    Z11, Z5, Z5
+	VADDPS    Z11, Z6, Z6
+	VADDPS    Z11, Z7, Z7
+	VADDPS    Z11, Z8, Z8
+	VADDPS    Z11, Z9, Z9
+	VADDPS    Z11, Z10, Z10
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z11
 	VADDPS    Z11, Z0, Z0
@@ -969,8 +1101,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z11
 	VADDPS    Z11, Z10, Z10
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -996,27 +1128,28 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile12x16MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile12x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile12x16MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile12x16MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+0, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	LEAQ   (BX)(DI*2), R9
-	MOVQ   88(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   96(AX), R11
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+0, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	LEAQ   (SI)(R8*2), R10
+	MOVQ   112(AX), R11
 	SHLQ   $0x02, R11
+	MOVQ   120(AX), R12
+	SHLQ   $0x02, R12
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1029,47 +1162,64 @@ TEXT ·tile12x16MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
-	MOVQ   128(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R13
+	TESTQ  R13, R13
 	JZ     done3
 
 loop2:
 	VMOVUPS.Z    (DX), K1, Z12
-	VBROADCASTSS (BX), Z13
+	VBROADCASTSS (SI), Z13
 	VFMADD231PS  Z12, Z13, Z0
-	VBROADCASTSS (BX)(SI*1), Z13
+	VBROADCASTSS (SI)(DI*1), Z13
 	VFMADD231PS  Z12, Z13, Z1
-	VBROADCASTSS (BX)(SI*2), Z13
+	VBROADCASTSS (SI)(DI*2), Z13
 	VFMADD231PS  Z12, Z13, Z2
-	VBROADCASTSS (BX)(DI*1), Z13
+	VBROADCASTSS (SI)(R8*1), Z13
 	VFMADD231PS  Z12, Z13, Z3
-	VBROADCASTSS (BX)(SI*4), Z13
+	VBROADCASTSS (SI)(DI*4), Z13
 	VFMADD231PS  Z12, Z13, Z4
-	VBROADCASTSS (BX)(R8*1), Z13
+	VBROADCASTSS (SI)(R9*1), Z13
 	VFMADD231PS  Z12, Z13, Z5
-	VBROADCASTSS (R9), Z13
+	VBROADCASTSS (R10), Z13
 	VFMADD231PS  Z12, Z13, Z6
-	VBROADCASTSS (R9)(SI*1), Z13
+	VBROADCASTSS (R10)(DI*1), Z13
 	VFMADD231PS  Z12, Z13, Z7
-	VBROADCASTSS (R9)(SI*2), Z13
+	VBROADCASTSS (R10)(DI*2), Z13
 	VFMADD231PS  Z12, Z13, Z8
-	VBROADCASTSS (R9)(DI*1), Z13
+	VBROADCASTSS (R10)(R8*1), Z13
 	VFMADD231PS  Z12, Z13, Z9
-	VBROADCASTSS (R9)(SI*4), Z13
+	VBROADCASTSS (R10)(DI*4), Z13
 	VFMADD231PS  Z12, Z13, Z10
-	VBROADCASTSS (R9)(R8*1), Z13
+	VBROADCASTSS (R10)(R9*1), Z13
 	VFMADD231PS  Z12, Z13, Z11
-	ADDQ         R10, BX
-	ADDQ         R10, R9
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R11, SI
+	ADDQ         R11, R10
+	ADDQ         R12, DX
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS.Z (BX), K1, Z12
+	VADDPS    Z12, Z0, Z0
+	VADDPS    Z12, Z1, Z1
+	VADDPS    Z12, Z2, Z2
+	VADDPS    Z12, Z3, Z3
+	VADDPS    Z12, Z4, Z4
+	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z6, Z6
+	VADDPS    Z12, Z7, Z7
+	VADDPS    Z12, Z8, Z8
+	VADDPS    Z12, Z9, Z9
+	VADDPS    Z12, Z10, Z10
+	VADDPS    Z12, Z11, Z11
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS.Z (DX), K1, Z12
 	VADDPS    Z12, Z0, Z0
@@ -1107,8 +1257,8 @@ done3:
 	VMOVUPS.Z (DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, K1, (CX)
 	ADDQ    AX, CX
@@ -1136,105 +1286,125 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile1x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile1x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile1x32MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile1x32MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+16, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   96(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+16, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   128(AX), R8
-	TESTQ  R8, R8
+	MOVQ   152(AX), R9
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z2
 	VMOVUPS.Z    64(DX), K1, Z3
-	VBROADCASTSS (BX), Z4
+	VBROADCASTSS (SI), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         SI, BX
-	ADDQ         DI, DX
-	DECQ         R8
+	ADDQ         DI, SI
+	ADDQ         R8, DX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z2
+	VADDPS    Z2, Z0, Z0
+	VMOVUPS.Z 64(BX), K1, Z2
+	VADDPS    Z2, Z1, Z1
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z2
 	VADDPS    Z2, Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, K1, 64(CX)
 	VZEROUPPER
 	RET
 
-// func tile2x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile2x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile2x32MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile2x32MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+16, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+16, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z4
 	VMOVUPS.Z    64(DX), K1, Z5
-	VBROADCASTSS (BX), Z6
+	VBROADCASTSS (SI), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (BX)(SI*1), Z6
+	VBROADCASTSS (SI)(DI*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z4
+	VADDPS    Z4, Z0, Z0
+	VADDPS    Z4, Z2, Z2
+	VMOVUPS.Z 64(BX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	VADDPS    Z4, Z3, Z3
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z4
 	VADDPS    Z4, Z0, Z0
@@ -1246,8 +1416,8 @@ done3:
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -1257,56 +1427,69 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile3x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile3x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile3x32MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile3x32MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+16, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+16, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z6
 	VMOVUPS.Z    64(DX), K1, Z7
-	VBROADCASTSS (BX), Z8
+	VBROADCASTSS (SI), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (BX)(SI*1), Z8
+	VBROADCASTSS (SI)(DI*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (BX)(SI*2), Z8
+	VBROADCASTSS (SI)(DI*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z6
+	VADDPS    Z6, Z0, Z0
+	VADDPS    Z6, Z2, Z2
+	VADDPS    Z6, Z4, Z4
+	VMOVUPS.Z 64(BX), K1, Z6
+	VADDPS    Z6, Z1, Z1
+	VADDPS    Z6, Z3, Z3
+	VADDPS    Z6, Z5, Z5
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z6
 	VADDPS    Z6, Z0, Z0
@@ -1323,8 +1506,8 @@ done3:
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -1337,25 +1520,26 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile4x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile4x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile4x32MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile4x32MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+16, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+16, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1364,35 +1548,49 @@ TEXT ·tile4x32MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z8
 	VMOVUPS.Z    64(DX), K1, Z9
-	VBROADCASTSS (BX), Z10
+	VBROADCASTSS (SI), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (BX)(SI*1), Z10
+	VBROADCASTSS (SI)(DI*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (BX)(SI*2), Z10
+	VBROADCASTSS (SI)(DI*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (BX)(DI*1), Z10
+	VBROADCASTSS (SI)(R8*1), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z8
+	VADDPS    Z8, Z0, Z0
+	VADDPS    Z8, Z2, Z2
+	VADDPS    Z8, Z4, Z4
+	VADDPS    Z8, Z6, Z6
+	VMOVUPS.Z 64(BX), K1, Z8
+	VADDPS    Z8, Z1, Z1
+	VADDPS    Z8, Z3, Z3
+	VADDPS    Z8, Z5, Z5
+	VADDPS    Z8, Z7, Z7
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z8
 	VADDPS    Z8, Z0, Z0
@@ -1414,8 +1612,8 @@ done3:
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -1431,25 +1629,26 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile5x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile5x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile5x32MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile5x32MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+16, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+16, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1460,38 +1659,54 @@ TEXT ·tile5x32MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z10
 	VMOVUPS.Z    64(DX), K1, Z11
-	VBROADCASTSS (BX), Z12
+	VBROADCASTSS (SI), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (BX)(SI*1), Z12
+	VBROADCASTSS (SI)(DI*1), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (BX)(SI*2), Z12
+	VBROADCASTSS (SI)(DI*2), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (BX)(DI*1), Z12
+	VBROADCASTSS (SI)(R8*1), Z12
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS (BX)(SI*4), Z12
+	VBROADCASTSS (SI)(DI*4), Z12
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z10
+	VADDPS    Z10, Z0, Z0
+	VADDPS    Z10, Z2, Z2
+	VADDPS    Z10, Z4, Z4
+	VADDPS    Z10, Z6, Z6
+	VADDPS    Z10, Z8, Z8
+	VMOVUPS.Z 64(BX), K1, Z10
+	VADDPS    Z10, Z1, Z1
+	VADDPS    Z10, Z3, Z3
+	VADDPS    Z10, Z5, Z5
+	VADDPS    Z10, Z7, Z7
+	VADDPS    Z10, Z9, Z9
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z10
 	VADDPS    Z10, Z0, Z0
@@ -1518,8 +1733,8 @@ done3:
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -1538,26 +1753,27 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile6x32MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile6x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile6x32MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile6x32MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+16, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	MOVQ   88(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   96(AX), R10
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+16, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	MOVQ   112(AX), R10
 	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1570,41 +1786,59 @@ TEXT ·tile6x32MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
-	MOVQ   128(AX), R11
-	TESTQ  R11, R11
+	MOVQ   152(AX), R12
+	TESTQ  R12, R12
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z12
 	VMOVUPS.Z    64(DX), K1, Z13
-	VBROADCASTSS (BX), Z14
+	VBROADCASTSS (SI), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (BX)(SI*1), Z14
+	VBROADCASTSS (SI)(DI*1), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (BX)(SI*2), Z14
+	VBROADCASTSS (SI)(DI*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (BX)(DI*1), Z14
+	VBROADCASTSS (SI)(R8*1), Z14
 	VFMADD231PS  Z12, Z14, Z6
 	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS (BX)(SI*4), Z14
+	VBROADCASTSS (SI)(DI*4), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (BX)(R8*1), Z14
+	VBROADCASTSS (SI)(R9*1), Z14
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         R9, BX
-	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R10, SI
+	ADDQ         R11, DX
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z12
+	VADDPS    Z12, Z0, Z0
+	VADDPS    Z12, Z2, Z2
+	VADDPS    Z12, Z4, Z4
+	VADDPS    Z12, Z6, Z6
+	VADDPS    Z12, Z8, Z8
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 64(BX), K1, Z12
+	VADDPS    Z12, Z1, Z1
+	VADDPS    Z12, Z3, Z3
+	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z7, Z7
+	VADDPS    Z12, Z9, Z9
+	VADDPS    Z12, Z11, Z11
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z12
 	VADDPS    Z12, Z0, Z0
@@ -1636,8 +1870,8 @@ done3:
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, K1, 64(CX)
@@ -1659,49 +1893,60 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile1x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile1x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile1x48MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile1x48MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+32, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   96(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+32, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	MOVQ   128(AX), R8
-	TESTQ  R8, R8
+	MOVQ   152(AX), R9
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z3
 	VMOVUPS      64(DX), Z4
 	VMOVUPS.Z    128(DX), K1, Z5
-	VBROADCASTSS (BX), Z6
+	VBROADCASTSS (SI), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         SI, BX
-	ADDQ         DI, DX
-	DECQ         R8
+	ADDQ         DI, SI
+	ADDQ         R8, DX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z3
+	VADDPS    Z3, Z0, Z0
+	VMOVUPS   64(BX), Z3
+	VADDPS    Z3, Z1, Z1
+	VMOVUPS.Z 128(BX), K1, Z3
+	VADDPS    Z3, Z2, Z2
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z3
 	VADDPS    Z3, Z0, Z0
@@ -1710,8 +1955,8 @@ done3:
 	VMOVUPS.Z 128(DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -1719,56 +1964,70 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile2x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile2x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile2x48MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile2x48MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+32, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+32, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z6
 	VMOVUPS      64(DX), Z7
 	VMOVUPS.Z    128(DX), K1, Z8
-	VBROADCASTSS (BX), Z9
+	VBROADCASTSS (SI), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (BX)(SI*1), Z9
+	VBROADCASTSS (SI)(DI*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z6
+	VADDPS    Z6, Z0, Z0
+	VADDPS    Z6, Z3, Z3
+	VMOVUPS   64(BX), Z6
+	VADDPS    Z6, Z1, Z1
+	VADDPS    Z6, Z4, Z4
+	VMOVUPS.Z 128(BX), K1, Z6
+	VADDPS    Z6, Z2, Z2
+	VADDPS    Z6, Z5, Z5
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z6
 	VADDPS    Z6, Z0, Z0
@@ -1784,8 +2043,8 @@ done3:
 	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -1797,24 +2056,25 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile3x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile3x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile3x48MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile3x48MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+32, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+32, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1824,36 +2084,52 @@ TEXT ·tile3x48MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z9
 	VMOVUPS      64(DX), Z10
 	VMOVUPS.Z    128(DX), K1, Z11
-	VBROADCASTSS (BX), Z12
+	VBROADCASTSS (SI), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (BX)(SI*1), Z12
+	VBROADCASTSS (SI)(DI*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (BX)(SI*2), Z12
+	VBROADCASTSS (SI)(DI*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z9
+	VADDPS    Z9, Z0, Z0
+	VADDPS    Z9, Z3, Z3
+	VADDPS    Z9, Z6, Z6
+	VMOVUPS   64(BX), Z9
+	VADDPS    Z9, Z1, Z1
+	VADDPS    Z9, Z4, Z4
+	VADDPS    Z9, Z7, Z7
+	VMOVUPS.Z 128(BX), K1, Z9
+	VADDPS    Z9, Z2, Z2
+	VADDPS    Z9, Z5, Z5
+	VADDPS    Z9, Z8, Z8
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z9
 	VADDPS    Z9, Z0, Z0
@@ -1876,8 +2152,8 @@ done3:
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -1893,25 +2169,26 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile4x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile4x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile4x48MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile4x48MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+32, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+32, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1924,40 +2201,59 @@ TEXT ·tile4x48MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z12
 	VMOVUPS      64(DX), Z13
 	VMOVUPS.Z    128(DX), K1, Z14
-	VBROADCASTSS (BX), Z15
+	VBROADCASTSS (SI), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (BX)(SI*1), Z15
+	VBROADCASTSS (SI)(DI*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (BX)(SI*2), Z15
+	VBROADCASTSS (SI)(DI*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (BX)(DI*1), Z15
+	VBROADCASTSS (SI)(R8*1), Z15
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z12
+	VADDPS    Z12, Z0, Z0
+	VADDPS    Z12, Z3, Z3
+	VADDPS    Z12, Z6, Z6
+	VADDPS    Z12, Z9, Z9
+	VMOVUPS   64(BX), Z12
+	VADDPS    Z12, Z1, Z1
+	VADDPS    Z12, Z4, Z4
+	VADDPS    Z12, Z7, Z7
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 128(BX), K1, Z12
+	VADDPS    Z12, Z2, Z2
+	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z8, Z8
+	VADDPS    Z12, Z11, Z11
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z12
 	VADDPS    Z12, Z0, Z0
@@ -1987,8 +2283,8 @@ done3:
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -2008,25 +2304,26 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile5x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile5x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile5x48MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile5x48MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+32, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+32, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2042,44 +2339,66 @@ TEXT ·tile5x48MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z15
 	VMOVUPS      64(DX), Z16
 	VMOVUPS.Z    128(DX), K1, Z17
-	VBROADCASTSS (BX), Z18
+	VBROADCASTSS (SI), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (BX)(SI*1), Z18
+	VBROADCASTSS (SI)(DI*1), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (BX)(SI*2), Z18
+	VBROADCASTSS (SI)(DI*2), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
-	VBROADCASTSS (BX)(DI*1), Z18
+	VBROADCASTSS (SI)(R8*1), Z18
 	VFMADD231PS  Z15, Z18, Z9
 	VFMADD231PS  Z16, Z18, Z10
 	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (BX)(SI*4), Z18
+	VBROADCASTSS (SI)(DI*4), Z18
 	VFMADD231PS  Z15, Z18, Z12
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z15
+	VADDPS    Z15, Z0, Z0
+	VADDPS    Z15, Z3, Z3
+	VADDPS    Z15, Z6, Z6
+	VADDPS    Z15, Z9, Z9
+	VADDPS    Z15, Z12, Z12
+	VMOVUPS   64(BX), Z15
+	VADDPS    Z15, Z1, Z1
+	VADDPS    Z15, Z4, Z4
+	VADDPS    Z15, Z7, Z7
+	VADDPS    Z15, Z10, Z10
+	VADDPS    Z15, Z13, Z13
+	VMOVUPS.Z 128(BX), K1, Z15
+	VADDPS    Z15, Z2, Z2
+	VADDPS    Z15, Z5, Z5
+	VADDPS    Z15, Z8, Z8
+	VADDPS    Z15, Z11, Z11
+	VADDPS    Z15, Z14, Z14
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z15
 	VADDPS    Z15, Z0, Z0
@@ -2116,8 +2435,8 @@ done3:
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -2141,26 +2460,27 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile6x48MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile6x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile6x48MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile6x48MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+32, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	MOVQ   88(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   96(AX), R10
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+32, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	MOVQ   112(AX), R10
 	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2179,48 +2499,73 @@ TEXT ·tile6x48MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z15, Z15, Z15
 	VXORPS Z16, Z16, Z16
 	VXORPS Z17, Z17, Z17
-	MOVQ   128(AX), R11
-	TESTQ  R11, R11
+	MOVQ   152(AX), R12
+	TESTQ  R12, R12
 	JZ     done3
 
 loop2:
 	VMOVUPS      (DX), Z18
 	VMOVUPS      64(DX), Z19
 	VMOVUPS.Z    128(DX), K1, Z20
-	VBROADCASTSS (BX), Z21
+	VBROADCASTSS (SI), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (BX)(SI*1), Z21
+	VBROADCASTSS (SI)(DI*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (BX)(SI*2), Z21
+	VBROADCASTSS (SI)(DI*2), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS (BX)(DI*1), Z21
+	VBROADCASTSS (SI)(R8*1), Z21
 	VFMADD231PS  Z18, Z21, Z9
 	VFMADD231PS  Z19, Z21, Z10
 	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS (BX)(SI*4), Z21
+	VBROADCASTSS (SI)(DI*4), Z21
 	VFMADD231PS  Z18, Z21, Z12
 	VFMADD231PS  Z19, Z21, Z13
 	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS (BX)(R8*1), Z21
+	VBROADCASTSS (SI)(R9*1), Z21
 	VFMADD231PS  Z18, Z21, Z15
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         R9, BX
-	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R10, SI
+	ADDQ         R11, DX
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z18
+	VADDPS    Z18, Z0, Z0
+	VADDPS    Z18, Z3, Z3
+	VADDPS    Z18, Z6, Z6
+	VADDPS    Z18, Z9, Z9
+	VADDPS    Z18, Z12, Z12
+	VADDPS    Z18, Z15, Z15
+	VMOVUPS   64(BX), Z18
+	VADDPS    Z18, Z1, Z1
+	VADDPS    Z18, Z4, Z4
+	VADDPS    Z18, Z7, Z7
+	VADDPS    Z18, Z10, Z10
+	VADDPS    Z18, Z13, Z13
+	VADDPS    Z18, Z16, Z16
+	VMOVUPS.Z 128(BX), K1, Z18
+	VADDPS    Z18, Z2, Z2
+	VADDPS    Z18, Z5, Z5
+	VADDPS    Z18, Z8, Z8
+	VADDPS    Z18, Z11, Z11
+	VADDPS    Z18, Z14, Z14
+	VADDPS    Z18, Z17, Z17
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z18
 	VADDPS    Z18, Z0, Z0
@@ -2264,8 +2609,8 @@ done3:
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -2293,30 +2638,31 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile1x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile1x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile1x64MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile1x64MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+48, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   96(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+48, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   128(AX), R8
-	TESTQ  R8, R8
+	MOVQ   152(AX), R9
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
@@ -2324,21 +2670,33 @@ loop2:
 	VMOVUPS      64(DX), Z5
 	VMOVUPS      128(DX), Z6
 	VMOVUPS.Z    192(DX), K1, Z7
-	VBROADCASTSS (BX), Z8
+	VBROADCASTSS (SI), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         SI, BX
-	ADDQ         DI, DX
-	DECQ         R8
+	ADDQ         DI, SI
+	ADDQ         R8, DX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z4
+	VADDPS    Z4, Z0, Z0
+	VMOVUPS   64(BX), Z4
+	VADDPS    Z4, Z1, Z1
+	VMOVUPS   128(BX), Z4
+	VADDPS    Z4, Z2, Z2
+	VMOVUPS.Z 192(BX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z4
 	VADDPS    Z4, Z0, Z0
@@ -2349,8 +2707,8 @@ done3:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -2359,103 +2717,118 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile1x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile1x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x64AVX512(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile1x64AVX512(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	MOVQ       DX, DI
-	MOVQ       88(AX), R8
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
 	SHLQ       $0x02, R8
-	MOVQ       96(AX), R9
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	MOVQ       DX, R8
+	MOVQ       112(AX), R9
 	SHLQ       $0x02, R9
+	MOVQ       120(AX), R10
+	SHLQ       $0x02, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       128(AX), R10
-	TESTQ      R10, R10
+	MOVQ       152(AX), R11
+	TESTQ      R11, R11
 	JZ         done3
 
 loop2:
-	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
-	VMOVUPS      128(DI), Z6
-	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (SI), Z8
+	VMOVUPS      (R8), Z4
+	VMOVUPS      64(R8), Z5
+	VMOVUPS      128(R8), Z6
+	VMOVUPS      192(R8), Z7
+	VBROADCASTSS (DI), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         R8, SI
 	ADDQ         R9, DI
-	DECQ         R10
+	ADDQ         R10, R8
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Z4
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Z4
 	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(SI), Z4
+	VMOVUPS 64(BX), Z4
 	VADDPS  Z4, Z1, Z1
-	VMOVUPS 128(SI), Z4
+	VMOVUPS 128(BX), Z4
 	VADDPS  Z4, Z2, Z2
-	VMOVUPS 192(SI), Z4
+	VMOVUPS 192(BX), Z4
+	VADDPS  Z4, Z3, Z3
+	ADDQ    $+256, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(DI), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 128(DI), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 192(DI), Z4
 	VADDPS  Z4, Z3, Z3
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+256, CX
-	SUBQ    $+64, BX
+	SUBQ    $+64, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile2x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile2x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile2x64MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile2x64MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+48, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+48, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2464,8 +2837,8 @@ TEXT ·tile2x64MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
 	JZ     done3
 
 loop2:
@@ -2473,26 +2846,42 @@ loop2:
 	VMOVUPS      64(DX), Z9
 	VMOVUPS      128(DX), Z10
 	VMOVUPS.Z    192(DX), K1, Z11
-	VBROADCASTSS (BX), Z12
+	VBROADCASTSS (SI), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (BX)(SI*1), Z12
+	VBROADCASTSS (SI)(DI*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z8
+	VADDPS    Z8, Z0, Z0
+	VADDPS    Z8, Z4, Z4
+	VMOVUPS   64(BX), Z8
+	VADDPS    Z8, Z1, Z1
+	VADDPS    Z8, Z5, Z5
+	VMOVUPS   128(BX), Z8
+	VADDPS    Z8, Z2, Z2
+	VADDPS    Z8, Z6, Z6
+	VMOVUPS.Z 192(BX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	VADDPS    Z8, Z7, Z7
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z8
 	VADDPS    Z8, Z0, Z0
@@ -2512,8 +2901,8 @@ done3:
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -2527,35 +2916,36 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile2x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile2x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x64AVX512(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile2x64AVX512(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	MOVQ       DX, R8
-	MOVQ       88(AX), R9
-	SHLQ       $0x02, R9
-	MOVQ       96(AX), R10
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	MOVQ       DX, R9
+	MOVQ       112(AX), R10
 	SHLQ       $0x02, R10
+	MOVQ       120(AX), R11
+	SHLQ       $0x02, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2564,94 +2954,112 @@ panel1:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       128(AX), R11
-	TESTQ      R11, R11
+	MOVQ       152(AX), R12
+	TESTQ      R12, R12
 	JZ         done3
 
 loop2:
-	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	VMOVUPS      128(R8), Z10
-	VMOVUPS      192(R8), Z11
-	VBROADCASTSS (SI), Z12
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VMOVUPS      128(R9), Z10
+	VMOVUPS      192(R9), Z11
+	VBROADCASTSS (DI), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (SI)(DI*1), Z12
+	VBROADCASTSS (DI)(R8*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         R9, SI
-	ADDQ         R10, R8
-	DECQ         R11
+	ADDQ         R10, DI
+	ADDQ         R11, R9
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Z8
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Z8
 	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(SI), Z8
-	VADDPS  Z8, Z1, Z1
-	VMOVUPS 128(SI), Z8
-	VADDPS  Z8, Z2, Z2
-	VMOVUPS 192(SI), Z8
-	VADDPS  Z8, Z3, Z3
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z8
 	VADDPS  Z8, Z4, Z4
-	VMOVUPS 64(SI), Z8
+	VMOVUPS 64(BX), Z8
+	VADDPS  Z8, Z1, Z1
 	VADDPS  Z8, Z5, Z5
-	VMOVUPS 128(SI), Z8
+	VMOVUPS 128(BX), Z8
+	VADDPS  Z8, Z2, Z2
 	VADDPS  Z8, Z6, Z6
-	VMOVUPS 192(SI), Z8
+	VMOVUPS 192(BX), Z8
+	VADDPS  Z8, Z3, Z3
+	VADDPS  Z8, Z7, Z7
+	ADDQ    $+256, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Z8
+	VADDPS  Z8, Z0, Z0
+	VMOVUPS 64(DI), Z8
+	VADDPS  Z8, Z1, Z1
+	VMOVUPS 128(DI), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS 192(DI), Z8
+	VADDPS  Z8, Z3, Z3
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z8
+	VADDPS  Z8, Z4, Z4
+	VMOVUPS 64(DI), Z8
+	VADDPS  Z8, Z5, Z5
+	VMOVUPS 128(DI), Z8
+	VADDPS  Z8, Z6, Z6
+	VMOVUPS 192(DI), Z8
 	VADDPS  Z8, Z7, Z7
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	VMOVUPS Z6, 128(DI)
+	VMOVUPS Z7, 192(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z4, (SI)
-	VMOVUPS Z5, 64(SI)
-	VMOVUPS Z6, 128(SI)
-	VMOVUPS Z7, 192(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+256, CX
-	SUBQ    $+64, BX
+	SUBQ    $+64, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile3x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile3x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile3x64MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile3x64MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+48, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	MOVQ   88(AX), DI
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+48, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
 	SHLQ   $0x02, DI
-	MOVQ   96(AX), R8
+	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2664,8 +3072,8 @@ TEXT ·tile3x64MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), R10
+	TESTQ  R10, R10
 	JZ     done3
 
 loop2:
@@ -2673,31 +3081,51 @@ loop2:
 	VMOVUPS      64(DX), Z13
 	VMOVUPS      128(DX), Z14
 	VMOVUPS.Z    192(DX), K1, Z15
-	VBROADCASTSS (BX), Z16
+	VBROADCASTSS (SI), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (BX)(SI*1), Z16
+	VBROADCASTSS (SI)(DI*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (BX)(SI*2), Z16
+	VBROADCASTSS (SI)(DI*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         DI, BX
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         R8, SI
+	ADDQ         R9, DX
+	DECQ         R10
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z12
+	VADDPS    Z12, Z0, Z0
+	VADDPS    Z12, Z4, Z4
+	VADDPS    Z12, Z8, Z8
+	VMOVUPS   64(BX), Z12
+	VADDPS    Z12, Z1, Z1
+	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z9, Z9
+	VMOVUPS   128(BX), Z12
+	VADDPS    Z12, Z2, Z2
+	VADDPS    Z12, Z6, Z6
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 192(BX), K1, Z12
+	VADDPS    Z12, Z3, Z3
+	VADDPS    Z12, Z7, Z7
+	VADDPS    Z12, Z11, Z11
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z12
 	VADDPS    Z12, Z0, Z0
@@ -2726,8 +3154,8 @@ done3:
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -2746,40 +3174,41 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile3x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile3x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x64AVX512(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile3x64AVX512(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	MOVQ       DX, R8
-	MOVQ       88(AX), R9
-	SHLQ       $0x02, R9
-	MOVQ       96(AX), R10
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	MOVQ       DX, R9
+	MOVQ       112(AX), R10
 	SHLQ       $0x02, R10
+	MOVQ       120(AX), R11
+	SHLQ       $0x02, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2792,114 +3221,136 @@ panel1:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       128(AX), R11
-	TESTQ      R11, R11
+	MOVQ       152(AX), R12
+	TESTQ      R12, R12
 	JZ         done3
 
 loop2:
-	VMOVUPS      (R8), Z12
-	VMOVUPS      64(R8), Z13
-	VMOVUPS      128(R8), Z14
-	VMOVUPS      192(R8), Z15
-	VBROADCASTSS (SI), Z16
+	VMOVUPS      (R9), Z12
+	VMOVUPS      64(R9), Z13
+	VMOVUPS      128(R9), Z14
+	VMOVUPS      192(R9), Z15
+	VBROADCASTSS (DI), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (SI)(DI*1), Z16
+	VBROADCASTSS (DI)(R8*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (SI)(DI*2), Z16
+	VBROADCASTSS (DI)(R8*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         R9, SI
-	ADDQ         R10, R8
-	DECQ         R11
+	ADDQ         R10, DI
+	ADDQ         R11, R9
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Z12
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Z12
 	VADDPS  Z12, Z0, Z0
-	VMOVUPS 64(SI), Z12
-	VADDPS  Z12, Z1, Z1
-	VMOVUPS 128(SI), Z12
-	VADDPS  Z12, Z2, Z2
-	VMOVUPS 192(SI), Z12
-	VADDPS  Z12, Z3, Z3
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z12
 	VADDPS  Z12, Z4, Z4
-	VMOVUPS 64(SI), Z12
-	VADDPS  Z12, Z5, Z5
-	VMOVUPS 128(SI), Z12
-	VADDPS  Z12, Z6, Z6
-	VMOVUPS 192(SI), Z12
-	VADDPS  Z12, Z7, Z7
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z12
 	VADDPS  Z12, Z8, Z8
-	VMOVUPS 64(SI), Z12
+	VMOVUPS 64(BX), Z12
+	VADDPS  Z12, Z1, Z1
+	VADDPS  Z12, Z5, Z5
 	VADDPS  Z12, Z9, Z9
-	VMOVUPS 128(SI), Z12
+	VMOVUPS 128(BX), Z12
+	VADDPS  Z12, Z2, Z2
+	VADDPS  Z12, Z6, Z6
 	VADDPS  Z12, Z10, Z10
-	VMOVUPS 192(SI), Z12
+	VMOVUPS 192(BX), Z12
+	VADDPS  Z12, Z3, Z3
+	VADDPS  Z12, Z7, Z7
+	VADDPS  Z12, Z11, Z11
+	ADDQ    $+256, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Z12
+	VADDPS  Z12, Z0, Z0
+	VMOVUPS 64(DI), Z12
+	VADDPS  Z12, Z1, Z1
+	VMOVUPS 128(DI), Z12
+	VADDPS  Z12, Z2, Z2
+	VMOVUPS 192(DI), Z12
+	VADDPS  Z12, Z3, Z3
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z12
+	VADDPS  Z12, Z4, Z4
+	VMOVUPS 64(DI), Z12
+	VADDPS  Z12, Z5, Z5
+	VMOVUPS 128(DI), Z12
+	VADDPS  Z12, Z6, Z6
+	VMOVUPS 192(DI), Z12
+	VADDPS  Z12, Z7, Z7
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z12
+	VADDPS  Z12, Z8, Z8
+	VMOVUPS 64(DI), Z12
+	VADDPS  Z12, Z9, Z9
+	VMOVUPS 128(DI), Z12
+	VADDPS  Z12, Z10, Z10
+	VMOVUPS 192(DI), Z12
 	VADDPS  Z12, Z11, Z11
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	VMOVUPS Z6, 128(DI)
+	VMOVUPS Z7, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z9, 64(DI)
+	VMOVUPS Z10, 128(DI)
+	VMOVUPS Z11, 192(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z4, (SI)
-	VMOVUPS Z5, 64(SI)
-	VMOVUPS Z6, 128(SI)
-	VMOVUPS Z7, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z8, (SI)
-	VMOVUPS Z9, 64(SI)
-	VMOVUPS Z10, 128(SI)
-	VMOVUPS Z11, 192(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+256, CX
-	SUBQ    $+64, BX
+	SUBQ    $+64, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile4x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile4x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile4x64MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile4x64MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+48, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+48, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2916,8 +3367,8 @@ TEXT ·tile4x64MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
@@ -2925,36 +3376,60 @@ loop2:
 	VMOVUPS      64(DX), Z17
 	VMOVUPS      128(DX), Z18
 	VMOVUPS.Z    192(DX), K1, Z19
-	VBROADCASTSS (BX), Z20
+	VBROADCASTSS (SI), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (BX)(SI*1), Z20
+	VBROADCASTSS (SI)(DI*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (BX)(SI*2), Z20
+	VBROADCASTSS (SI)(DI*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
 	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (BX)(DI*1), Z20
+	VBROADCASTSS (SI)(R8*1), Z20
 	VFMADD231PS  Z16, Z20, Z12
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z16
+	VADDPS    Z16, Z0, Z0
+	VADDPS    Z16, Z4, Z4
+	VADDPS    Z16, Z8, Z8
+	VADDPS    Z16, Z12, Z12
+	VMOVUPS   64(BX), Z16
+	VADDPS    Z16, Z1, Z1
+	VADDPS    Z16, Z5, Z5
+	VADDPS    Z16, Z9, Z9
+	VADDPS    Z16, Z13, Z13
+	VMOVUPS   128(BX), Z16
+	VADDPS    Z16, Z2, Z2
+	VADDPS    Z16, Z6, Z6
+	VADDPS    Z16, Z10, Z10
+	VADDPS    Z16, Z14, Z14
+	VMOVUPS.Z 192(BX), K1, Z16
+	VADDPS    Z16, Z3, Z3
+	VADDPS    Z16, Z7, Z7
+	VADDPS    Z16, Z11, Z11
+	VADDPS    Z16, Z15, Z15
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z16
 	VADDPS    Z16, Z0, Z0
@@ -2992,8 +3467,8 @@ done3:
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -3017,46 +3492,47 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile4x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile4x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x64AVX512(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile4x64AVX512(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       DX, R9
-	MOVQ       88(AX), R10
-	SHLQ       $0x02, R10
-	MOVQ       96(AX), R11
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       DX, R10
+	MOVQ       112(AX), R11
 	SHLQ       $0x02, R11
+	MOVQ       120(AX), R12
+	SHLQ       $0x02, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3073,133 +3549,159 @@ panel1:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
-	MOVQ       128(AX), R12
-	TESTQ      R12, R12
+	MOVQ       152(AX), R13
+	TESTQ      R13, R13
 	JZ         done3
 
 loop2:
-	VMOVUPS      (R9), Z16
-	VMOVUPS      64(R9), Z17
-	VMOVUPS      128(R9), Z18
-	VMOVUPS      192(R9), Z19
-	VBROADCASTSS (SI), Z20
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (SI)(DI*1), Z20
+	VBROADCASTSS (DI)(R8*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (SI)(DI*2), Z20
+	VBROADCASTSS (DI)(R8*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
 	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (SI)(R8*1), Z20
+	VBROADCASTSS (DI)(R9*1), Z20
 	VFMADD231PS  Z16, Z20, Z12
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         R10, SI
-	ADDQ         R11, R9
-	DECQ         R12
+	ADDQ         R11, DI
+	ADDQ         R12, R10
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Z16
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Z16
 	VADDPS  Z16, Z0, Z0
-	VMOVUPS 64(SI), Z16
-	VADDPS  Z16, Z1, Z1
-	VMOVUPS 128(SI), Z16
-	VADDPS  Z16, Z2, Z2
-	VMOVUPS 192(SI), Z16
-	VADDPS  Z16, Z3, Z3
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z16
 	VADDPS  Z16, Z4, Z4
-	VMOVUPS 64(SI), Z16
-	VADDPS  Z16, Z5, Z5
-	VMOVUPS 128(SI), Z16
-	VADDPS  Z16, Z6, Z6
-	VMOVUPS 192(SI), Z16
-	VADDPS  Z16, Z7, Z7
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z16
 	VADDPS  Z16, Z8, Z8
-	VMOVUPS 64(SI), Z16
-	VADDPS  Z16, Z9, Z9
-	VMOVUPS 128(SI), Z16
-	VADDPS  Z16, Z10, Z10
-	VMOVUPS 192(SI), Z16
-	VADDPS  Z16, Z11, Z11
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z16
 	VADDPS  Z16, Z12, Z12
-	VMOVUPS 64(SI), Z16
+	VMOVUPS 64(BX), Z16
+	VADDPS  Z16, Z1, Z1
+	VADDPS  Z16, Z5, Z5
+	VADDPS  Z16, Z9, Z9
 	VADDPS  Z16, Z13, Z13
-	VMOVUPS 128(SI), Z16
+	VMOVUPS 128(BX), Z16
+	VADDPS  Z16, Z2, Z2
+	VADDPS  Z16, Z6, Z6
+	VADDPS  Z16, Z10, Z10
 	VADDPS  Z16, Z14, Z14
-	VMOVUPS 192(SI), Z16
+	VMOVUPS 192(BX), Z16
+	VADDPS  Z16, Z3, Z3
+	VADDPS  Z16, Z7, Z7
+	VADDPS  Z16, Z11, Z11
+	VADDPS  Z16, Z15, Z15
+	ADDQ    $+256, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Z16
+	VADDPS  Z16, Z0, Z0
+	VMOVUPS 64(DI), Z16
+	VADDPS  Z16, Z1, Z1
+	VMOVUPS 128(DI), Z16
+	VADDPS  Z16, Z2, Z2
+	VMOVUPS 192(DI), Z16
+	VADDPS  Z16, Z3, Z3
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z16
+	VADDPS  Z16, Z4, Z4
+	VMOVUPS 64(DI), Z16
+	VADDPS  Z16, Z5, Z5
+	VMOVUPS 128(DI), Z16
+	VADDPS  Z16, Z6, Z6
+	VMOVUPS 192(DI), Z16
+	VADDPS  Z16, Z7, Z7
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z16
+	VADDPS  Z16, Z8, Z8
+	VMOVUPS 64(DI), Z16
+	VADDPS  Z16, Z9, Z9
+	VMOVUPS 128(DI), Z16
+	VADDPS  Z16, Z10, Z10
+	VMOVUPS 192(DI), Z16
+	VADDPS  Z16, Z11, Z11
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z16
+	VADDPS  Z16, Z12, Z12
+	VMOVUPS 64(DI), Z16
+	VADDPS  Z16, Z13, Z13
+	VMOVUPS 128(DI), Z16
+	VADDPS  Z16, Z14, Z14
+	VMOVUPS 192(DI), Z16
 	VADDPS  Z16, Z15, Z15
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	VMOVUPS Z6, 128(DI)
+	VMOVUPS Z7, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z9, 64(DI)
+	VMOVUPS Z10, 128(DI)
+	VMOVUPS Z11, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z12, (DI)
+	VMOVUPS Z13, 64(DI)
+	VMOVUPS Z14, 128(DI)
+	VMOVUPS Z15, 192(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z4, (SI)
-	VMOVUPS Z5, 64(SI)
-	VMOVUPS Z6, 128(SI)
-	VMOVUPS Z7, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z8, (SI)
-	VMOVUPS Z9, 64(SI)
-	VMOVUPS Z10, 128(SI)
-	VMOVUPS Z11, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z12, (SI)
-	VMOVUPS Z13, 64(SI)
-	VMOVUPS Z14, 128(SI)
-	VMOVUPS Z15, 192(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+256, CX
-	SUBQ    $+64, BX
+	SUBQ    $+64, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile5x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile5x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile5x64MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile5x64MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+48, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   88(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   96(AX), R9
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+48, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	MOVQ   112(AX), R9
 	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3220,8 +3722,8 @@ TEXT ·tile5x64MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z17, Z17, Z17
 	VXORPS Z18, Z18, Z18
 	VXORPS Z19, Z19, Z19
-	MOVQ   128(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), R11
+	TESTQ  R11, R11
 	JZ     done3
 
 loop2:
@@ -3229,41 +3731,69 @@ loop2:
 	VMOVUPS      64(DX), Z21
 	VMOVUPS      128(DX), Z22
 	VMOVUPS.Z    192(DX), K1, Z23
-	VBROADCASTSS (BX), Z24
+	VBROADCASTSS (SI), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (BX)(SI*1), Z24
+	VBROADCASTSS (SI)(DI*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (BX)(SI*2), Z24
+	VBROADCASTSS (SI)(DI*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
 	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (BX)(DI*1), Z24
+	VBROADCASTSS (SI)(R8*1), Z24
 	VFMADD231PS  Z20, Z24, Z12
 	VFMADD231PS  Z21, Z24, Z13
 	VFMADD231PS  Z22, Z24, Z14
 	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (BX)(SI*4), Z24
+	VBROADCASTSS (SI)(DI*4), Z24
 	VFMADD231PS  Z20, Z24, Z16
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         R8, BX
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         R9, SI
+	ADDQ         R10, DX
+	DECQ         R11
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z20
+	VADDPS    Z20, Z0, Z0
+	VADDPS    Z20, Z4, Z4
+	VADDPS    Z20, Z8, Z8
+	VADDPS    Z20, Z12, Z12
+	VADDPS    Z20, Z16, Z16
+	VMOVUPS   64(BX), Z20
+	VADDPS    Z20, Z1, Z1
+	VADDPS    Z20, Z5, Z5
+	VADDPS    Z20, Z9, Z9
+	VADDPS    Z20, Z13, Z13
+	VADDPS    Z20, Z17, Z17
+	VMOVUPS   128(BX), Z20
+	VADDPS    Z20, Z2, Z2
+	VADDPS    Z20, Z6, Z6
+	VADDPS    Z20, Z10, Z10
+	VADDPS    Z20, Z14, Z14
+	VADDPS    Z20, Z18, Z18
+	VMOVUPS.Z 192(BX), K1, Z20
+	VADDPS    Z20, Z3, Z3
+	VADDPS    Z20, Z7, Z7
+	VADDPS    Z20, Z11, Z11
+	VADDPS    Z20, Z15, Z15
+	VADDPS    Z20, Z19, Z19
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z20
 	VADDPS    Z20, Z0, Z0
@@ -3310,8 +3840,8 @@ done3:
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -3340,51 +3870,52 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile5x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile5x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x64AVX512(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile5x64AVX512(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       DX, R9
-	MOVQ       88(AX), R10
-	SHLQ       $0x02, R10
-	MOVQ       96(AX), R11
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       DX, R10
+	MOVQ       112(AX), R11
 	SHLQ       $0x02, R11
+	MOVQ       120(AX), R12
+	SHLQ       $0x02, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3405,153 +3936,183 @@ panel1:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	VXORPS     Z19, Z19, Z19
-	MOVQ       128(AX), R12
-	TESTQ      R12, R12
+	MOVQ       152(AX), R13
+	TESTQ      R13, R13
 	JZ         done3
 
 loop2:
-	VMOVUPS      (R9), Z20
-	VMOVUPS      64(R9), Z21
-	VMOVUPS      128(R9), Z22
-	VMOVUPS      192(R9), Z23
-	VBROADCASTSS (SI), Z24
+	VMOVUPS      (R10), Z20
+	VMOVUPS      64(R10), Z21
+	VMOVUPS      128(R10), Z22
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS (DI), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (SI)(DI*1), Z24
+	VBROADCASTSS (DI)(R8*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (SI)(DI*2), Z24
+	VBROADCASTSS (DI)(R8*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
 	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (SI)(R8*1), Z24
+	VBROADCASTSS (DI)(R9*1), Z24
 	VFMADD231PS  Z20, Z24, Z12
 	VFMADD231PS  Z21, Z24, Z13
 	VFMADD231PS  Z22, Z24, Z14
 	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (SI)(DI*4), Z24
+	VBROADCASTSS (DI)(R8*4), Z24
 	VFMADD231PS  Z20, Z24, Z16
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         R10, SI
-	ADDQ         R11, R9
-	DECQ         R12
+	ADDQ         R11, DI
+	ADDQ         R12, R10
+	DECQ         R13
 	JNZ          loop2
 
 done3:
-	CMPB    136(AX), $0x00
-	JE      store4
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Z20
+	TESTQ   BX, BX
+	JZ      noBias4
+	VMOVUPS (BX), Z20
 	VADDPS  Z20, Z0, Z0
-	VMOVUPS 64(SI), Z20
-	VADDPS  Z20, Z1, Z1
-	VMOVUPS 128(SI), Z20
-	VADDPS  Z20, Z2, Z2
-	VMOVUPS 192(SI), Z20
-	VADDPS  Z20, Z3, Z3
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z20
 	VADDPS  Z20, Z4, Z4
-	VMOVUPS 64(SI), Z20
-	VADDPS  Z20, Z5, Z5
-	VMOVUPS 128(SI), Z20
-	VADDPS  Z20, Z6, Z6
-	VMOVUPS 192(SI), Z20
-	VADDPS  Z20, Z7, Z7
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z20
 	VADDPS  Z20, Z8, Z8
-	VMOVUPS 64(SI), Z20
-	VADDPS  Z20, Z9, Z9
-	VMOVUPS 128(SI), Z20
-	VADDPS  Z20, Z10, Z10
-	VMOVUPS 192(SI), Z20
-	VADDPS  Z20, Z11, Z11
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z20
 	VADDPS  Z20, Z12, Z12
-	VMOVUPS 64(SI), Z20
-	VADDPS  Z20, Z13, Z13
-	VMOVUPS 128(SI), Z20
-	VADDPS  Z20, Z14, Z14
-	VMOVUPS 192(SI), Z20
-	VADDPS  Z20, Z15, Z15
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z20
 	VADDPS  Z20, Z16, Z16
-	VMOVUPS 64(SI), Z20
+	VMOVUPS 64(BX), Z20
+	VADDPS  Z20, Z1, Z1
+	VADDPS  Z20, Z5, Z5
+	VADDPS  Z20, Z9, Z9
+	VADDPS  Z20, Z13, Z13
 	VADDPS  Z20, Z17, Z17
-	VMOVUPS 128(SI), Z20
+	VMOVUPS 128(BX), Z20
+	VADDPS  Z20, Z2, Z2
+	VADDPS  Z20, Z6, Z6
+	VADDPS  Z20, Z10, Z10
+	VADDPS  Z20, Z14, Z14
 	VADDPS  Z20, Z18, Z18
-	VMOVUPS 192(SI), Z20
+	VMOVUPS 192(BX), Z20
+	VADDPS  Z20, Z3, Z3
+	VADDPS  Z20, Z7, Z7
+	VADDPS  Z20, Z11, Z11
+	VADDPS  Z20, Z15, Z15
+	VADDPS  Z20, Z19, Z19
+	ADDQ    $+256, BX
+
+noBias4:
+	CMPB    160(AX), $0x00
+	JE      store5
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Z20
+	VADDPS  Z20, Z0, Z0
+	VMOVUPS 64(DI), Z20
+	VADDPS  Z20, Z1, Z1
+	VMOVUPS 128(DI), Z20
+	VADDPS  Z20, Z2, Z2
+	VMOVUPS 192(DI), Z20
+	VADDPS  Z20, Z3, Z3
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z20
+	VADDPS  Z20, Z4, Z4
+	VMOVUPS 64(DI), Z20
+	VADDPS  Z20, Z5, Z5
+	VMOVUPS 128(DI), Z20
+	VADDPS  Z20, Z6, Z6
+	VMOVUPS 192(DI), Z20
+	VADDPS  Z20, Z7, Z7
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z20
+	VADDPS  Z20, Z8, Z8
+	VMOVUPS 64(DI), Z20
+	VADDPS  Z20, Z9, Z9
+	VMOVUPS 128(DI), Z20
+	VADDPS  Z20, Z10, Z10
+	VMOVUPS 192(DI), Z20
+	VADDPS  Z20, Z11, Z11
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z20
+	VADDPS  Z20, Z12, Z12
+	VMOVUPS 64(DI), Z20
+	VADDPS  Z20, Z13, Z13
+	VMOVUPS 128(DI), Z20
+	VADDPS  Z20, Z14, Z14
+	VMOVUPS 192(DI), Z20
+	VADDPS  Z20, Z15, Z15
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z20
+	VADDPS  Z20, Z16, Z16
+	VMOVUPS 64(DI), Z20
+	VADDPS  Z20, Z17, Z17
+	VMOVUPS 128(DI), Z20
+	VADDPS  Z20, Z18, Z18
+	VMOVUPS 192(DI), Z20
 	VADDPS  Z20, Z19, Z19
 
-store4:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store5:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	VMOVUPS Z6, 128(DI)
+	VMOVUPS Z7, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z9, 64(DI)
+	VMOVUPS Z10, 128(DI)
+	VMOVUPS Z11, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z12, (DI)
+	VMOVUPS Z13, 64(DI)
+	VMOVUPS Z14, 128(DI)
+	VMOVUPS Z15, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z16, (DI)
+	VMOVUPS Z17, 64(DI)
+	VMOVUPS Z18, 128(DI)
+	VMOVUPS Z19, 192(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z4, (SI)
-	VMOVUPS Z5, 64(SI)
-	VMOVUPS Z6, 128(SI)
-	VMOVUPS Z7, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z8, (SI)
-	VMOVUPS Z9, 64(SI)
-	VMOVUPS Z10, 128(SI)
-	VMOVUPS Z11, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z12, (SI)
-	VMOVUPS Z13, 64(SI)
-	VMOVUPS Z14, 128(SI)
-	VMOVUPS Z15, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z16, (SI)
-	VMOVUPS Z17, 64(SI)
-	VMOVUPS Z18, 128(SI)
-	VMOVUPS Z19, 192(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+256, CX
-	SUBQ    $+64, BX
+	SUBQ    $+64, SI
 	JG      panel1
 	VZEROUPPER
 	RET
 
-// func tile6x64MaskedAVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile6x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·tile6x64MaskedAVX512(SB), NOSPLIT, $0-40
-	MOVQ   p+24(FP), AX
+TEXT ·tile6x64MaskedAVX512(SB), NOSPLIT, $0-48
+	MOVQ   p+32(FP), AX
 	MOVQ   c+0(FP), CX
 	MOVQ   b+16(FP), DX
-	MOVQ   cols+32(FP), BX
-	SUBQ   $+48, BX
-	MOVL   $-1, SI
-	BZHIL  BX, SI, SI
-	KMOVW  SI, K1
-	MOVQ   a+8(FP), BX
-	MOVQ   80(AX), SI
-	SHLQ   $0x02, SI
-	LEAQ   (SI)(SI*2), DI
-	LEAQ   (SI)(SI*4), R8
-	MOVQ   88(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   96(AX), R10
+	MOVQ   bias+24(FP), BX
+	MOVQ   cols+40(FP), SI
+	SUBQ   $+48, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	MOVQ   a+8(FP), SI
+	MOVQ   104(AX), DI
+	SHLQ   $0x02, DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (DI)(DI*4), R9
+	MOVQ   112(AX), R10
 	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3576,8 +4137,8 @@ TEXT ·tile6x64MaskedAVX512(SB), NOSPLIT, $0-40
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   128(AX), R11
-	TESTQ  R11, R11
+	MOVQ   152(AX), R12
+	TESTQ  R12, R12
 	JZ     done3
 
 loop2:
@@ -3585,46 +4146,78 @@ loop2:
 	VMOVUPS      64(DX), Z25
 	VMOVUPS      128(DX), Z26
 	VMOVUPS.Z    192(DX), K1, Z27
-	VBROADCASTSS (BX), Z28
+	VBROADCASTSS (SI), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (BX)(SI*1), Z28
+	VBROADCASTSS (SI)(DI*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (BX)(SI*2), Z28
+	VBROADCASTSS (SI)(DI*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (BX)(DI*1), Z28
+	VBROADCASTSS (SI)(R8*1), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (BX)(SI*4), Z28
+	VBROADCASTSS (SI)(DI*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (BX)(R8*1), Z28
+	VBROADCASTSS (SI)(R9*1), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R9, BX
-	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R10, SI
+	ADDQ         R11, DX
+	DECQ         R12
 	JNZ          loop2
 
 done3:
-	CMPB      136(AX), $0x00
-	JE        store4
+	TESTQ     BX, BX
+	JZ        noBias4
+	VMOVUPS   (BX), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z12, Z12
+	VADDPS    Z24, Z16, Z16
+	VADDPS    Z24, Z20, Z20
+	VMOVUPS   64(BX), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z13, Z13
+	VADDPS    Z24, Z17, Z17
+	VADDPS    Z24, Z21, Z21
+	VMOVUPS   128(BX), Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z14, Z14
+	VADDPS    Z24, Z18, Z18
+	VADDPS    Z24, Z22, Z22
+	VMOVUPS.Z 192(BX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z15, Z15
+	VADDPS    Z24, Z19, Z19
+	VADDPS    Z24, Z23, Z23
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
 	MOVQ      CX, DX
-	MOVQ      72(AX), BX
+	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z24
 	VADDPS    Z24, Z0, Z0
@@ -3680,8 +4273,8 @@ done3:
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-store4:
-	MOVQ    72(AX), AX
+store5:
+	MOVQ    96(AX), AX
 	SHLQ    $0x02, AX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
@@ -3715,57 +4308,58 @@ store4:
 	VZEROUPPER
 	RET
 
-// func tile6x64AVX512(c *float32, a *float32, b *float32, p *Product, cols int)
+// func tile6x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x64AVX512(SB), NOSPLIT, $0-40
-	MOVQ p+24(FP), AX
+TEXT ·tile6x64AVX512(SB), NOSPLIT, $0-48
+	MOVQ p+32(FP), AX
 	MOVQ c+0(FP), CX
 	MOVQ b+16(FP), DX
-	MOVQ cols+32(FP), BX
+	MOVQ bias+24(FP), BX
+	MOVQ cols+40(FP), SI
 
 panel1:
-	MOVQ       CX, SI
-	MOVQ       72(AX), DI
-	SHLQ       $0x02, DI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	ADDQ       DI, SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 64(SI)
-	PREFETCHT0 128(SI)
-	PREFETCHT0 192(SI)
-	MOVQ       a+8(FP), SI
-	MOVQ       80(AX), DI
-	SHLQ       $0x02, DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (DI)(DI*4), R9
-	MOVQ       DX, R10
-	MOVQ       88(AX), R11
-	SHLQ       $0x02, R11
-	MOVQ       96(AX), R12
+	MOVQ       CX, DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 (DI)
+	PREFETCHT0 64(DI)
+	PREFETCHT0 128(DI)
+	PREFETCHT0 192(DI)
+	MOVQ       a+8(FP), DI
+	MOVQ       104(AX), R8
+	SHLQ       $0x02, R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (R8)(R8*4), R10
+	MOVQ       DX, R11
+	MOVQ       112(AX), R12
 	SHLQ       $0x02, R12
+	MOVQ       120(AX), R13
+	SHLQ       $0x02, R13
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3790,303 +4384,489 @@ panel1:
 	VXORPS     Z21, Z21, Z21
 	VXORPS     Z22, Z22, Z22
 	VXORPS     Z23, Z23, Z23
-	MOVQ       128(AX), R13
-	SHRQ       $0x02, R13
-	TESTQ      R13, R13
-	JZ         done3
+	MOVQ       152(AX), R14
+	CMPQ       R12, $+4
+	JNE        otherSteps2
+	CMPQ       R13, $+256
+	JNE        otherSteps2
+	MOVQ       R14, R15
+	SHRQ       $0x02, R15
+	ANDQ       $+3, R14
+	TESTQ      R15, R15
+	JZ         done4
 
-loop2:
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VMOVUPS      192(R10), Z27
-	VBROADCASTSS (SI), Z28
+loop3:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(DI*1), Z28
+	VBROADCASTSS (DI)(R8*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (SI)(DI*2), Z28
+	VBROADCASTSS (DI)(R8*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (SI)(R8*1), Z28
+	VBROADCASTSS (DI)(R9*1), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (SI)(DI*4), Z28
+	VBROADCASTSS (DI)(R8*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (SI)(R9*1), Z28
+	VBROADCASTSS (DI)(R10*1), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VMOVUPS      192(R10), Z27
-	VBROADCASTSS (SI), Z28
+	VMOVUPS      256(R11), Z24
+	VMOVUPS      320(R11), Z25
+	VMOVUPS      384(R11), Z26
+	VMOVUPS      448(R11), Z27
+	VBROADCASTSS 4(DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(DI*1), Z28
+	VBROADCASTSS 4(DI)(R8*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (SI)(DI*2), Z28
+	VBROADCASTSS 4(DI)(R8*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (SI)(R8*1), Z28
+	VBROADCASTSS 4(DI)(R9*1), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (SI)(DI*4), Z28
+	VBROADCASTSS 4(DI)(R8*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (SI)(R9*1), Z28
+	VBROADCASTSS 4(DI)(R10*1), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VMOVUPS      192(R10), Z27
-	VBROADCASTSS (SI), Z28
+	VMOVUPS      512(R11), Z24
+	VMOVUPS      576(R11), Z25
+	VMOVUPS      640(R11), Z26
+	VMOVUPS      704(R11), Z27
+	VBROADCASTSS 8(DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(DI*1), Z28
+	VBROADCASTSS 8(DI)(R8*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (SI)(DI*2), Z28
+	VBROADCASTSS 8(DI)(R8*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (SI)(R8*1), Z28
+	VBROADCASTSS 8(DI)(R9*1), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (SI)(DI*4), Z28
+	VBROADCASTSS 8(DI)(R8*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (SI)(R9*1), Z28
+	VBROADCASTSS 8(DI)(R10*1), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VMOVUPS      192(R10), Z27
-	VBROADCASTSS (SI), Z28
+	VMOVUPS      768(R11), Z24
+	VMOVUPS      832(R11), Z25
+	VMOVUPS      896(R11), Z26
+	VMOVUPS      960(R11), Z27
+	VBROADCASTSS 12(DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(DI*1), Z28
+	VBROADCASTSS 12(DI)(R8*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (SI)(DI*2), Z28
+	VBROADCASTSS 12(DI)(R8*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (SI)(R8*1), Z28
+	VBROADCASTSS 12(DI)(R9*1), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (SI)(DI*4), Z28
+	VBROADCASTSS 12(DI)(R8*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (SI)(R9*1), Z28
+	VBROADCASTSS 12(DI)(R10*1), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	DECQ         R13
-	JNZ          loop2
+	ADDQ         $+16, DI
+	ADDQ         $+1024, R11
+	DECQ         R15
+	JNZ          loop3
 
-done3:
-	MOVQ  128(AX), R13
-	ANDQ  $+3, R13
-	TESTQ R13, R13
-	JZ    done5
+done4:
+otherSteps2:
+	CMPQ  R12, $+32
+	JNE   otherSteps5
+	CMPQ  R13, $+256
+	JNE   otherSteps5
+	MOVQ  R14, R15
+	SHRQ  $0x02, R15
+	ANDQ  $+3, R14
+	TESTQ R15, R15
+	JZ    done7
 
-loop4:
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VMOVUPS      192(R10), Z27
-	VBROADCASTSS (SI), Z28
+loop6:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(DI*1), Z28
+	VBROADCASTSS (DI)(R8*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (SI)(DI*2), Z28
+	VBROADCASTSS (DI)(R8*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (SI)(R8*1), Z28
+	VBROADCASTSS (DI)(R9*1), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (SI)(DI*4), Z28
+	VBROADCASTSS (DI)(R8*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (SI)(R9*1), Z28
+	VBROADCASTSS (DI)(R10*1), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R11, SI
-	ADDQ         R12, R10
-	DECQ         R13
-	JNZ          loop4
+	VMOVUPS      256(R11), Z24
+	VMOVUPS      320(R11), Z25
+	VMOVUPS      384(R11), Z26
+	VMOVUPS      448(R11), Z27
+	VBROADCASTSS 32(DI), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 32(DI)(R8*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS 32(DI)(R8*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS 32(DI)(R9*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS 32(DI)(R8*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS 32(DI)(R10*1), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	VMOVUPS      512(R11), Z24
+	VMOVUPS      576(R11), Z25
+	VMOVUPS      640(R11), Z26
+	VMOVUPS      704(R11), Z27
+	VBROADCASTSS 64(DI), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 64(DI)(R8*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS 64(DI)(R8*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS 64(DI)(R9*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS 64(DI)(R8*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS 64(DI)(R10*1), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	VMOVUPS      768(R11), Z24
+	VMOVUPS      832(R11), Z25
+	VMOVUPS      896(R11), Z26
+	VMOVUPS      960(R11), Z27
+	VBROADCASTSS 96(DI), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 96(DI)(R8*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS 96(DI)(R8*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS 96(DI)(R9*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS 96(DI)(R8*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS 96(DI)(R10*1), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         $+128, DI
+	ADDQ         $+1024, R11
+	DECQ         R15
+	JNZ          loop6
 
-done5:
-	CMPB    136(AX), $0x00
-	JE      store6
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
-	SHLQ    $0x02, DI
-	VMOVUPS (SI), Z24
+done7:
+otherSteps5:
+	TESTQ R14, R14
+	JZ    done9
+
+loop8:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DI), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (DI)(R8*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (DI)(R8*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (DI)(R9*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (DI)(R8*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (DI)(R10*1), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         R12, DI
+	ADDQ         R13, R11
+	DECQ         R14
+	JNZ          loop8
+
+done9:
+	TESTQ   BX, BX
+	JZ      noBias10
+	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z0, Z0
-	VMOVUPS 64(SI), Z24
-	VADDPS  Z24, Z1, Z1
-	VMOVUPS 128(SI), Z24
-	VADDPS  Z24, Z2, Z2
-	VMOVUPS 192(SI), Z24
-	VADDPS  Z24, Z3, Z3
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z24
 	VADDPS  Z24, Z4, Z4
-	VMOVUPS 64(SI), Z24
-	VADDPS  Z24, Z5, Z5
-	VMOVUPS 128(SI), Z24
-	VADDPS  Z24, Z6, Z6
-	VMOVUPS 192(SI), Z24
-	VADDPS  Z24, Z7, Z7
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z24
 	VADDPS  Z24, Z8, Z8
-	VMOVUPS 64(SI), Z24
-	VADDPS  Z24, Z9, Z9
-	VMOVUPS 128(SI), Z24
-	VADDPS  Z24, Z10, Z10
-	VMOVUPS 192(SI), Z24
-	VADDPS  Z24, Z11, Z11
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z24
 	VADDPS  Z24, Z12, Z12
-	VMOVUPS 64(SI), Z24
-	VADDPS  Z24, Z13, Z13
-	VMOVUPS 128(SI), Z24
-	VADDPS  Z24, Z14, Z14
-	VMOVUPS 192(SI), Z24
-	VADDPS  Z24, Z15, Z15
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z24
 	VADDPS  Z24, Z16, Z16
-	VMOVUPS 64(SI), Z24
-	VADDPS  Z24, Z17, Z17
-	VMOVUPS 128(SI), Z24
-	VADDPS  Z24, Z18, Z18
-	VMOVUPS 192(SI), Z24
-	VADDPS  Z24, Z19, Z19
-	ADDQ    DI, SI
-	VMOVUPS (SI), Z24
 	VADDPS  Z24, Z20, Z20
-	VMOVUPS 64(SI), Z24
+	VMOVUPS 64(BX), Z24
+	VADDPS  Z24, Z1, Z1
+	VADDPS  Z24, Z5, Z5
+	VADDPS  Z24, Z9, Z9
+	VADDPS  Z24, Z13, Z13
+	VADDPS  Z24, Z17, Z17
 	VADDPS  Z24, Z21, Z21
-	VMOVUPS 128(SI), Z24
+	VMOVUPS 128(BX), Z24
+	VADDPS  Z24, Z2, Z2
+	VADDPS  Z24, Z6, Z6
+	VADDPS  Z24, Z10, Z10
+	VADDPS  Z24, Z14, Z14
+	VADDPS  Z24, Z18, Z18
 	VADDPS  Z24, Z22, Z22
-	VMOVUPS 192(SI), Z24
+	VMOVUPS 192(BX), Z24
+	VADDPS  Z24, Z3, Z3
+	VADDPS  Z24, Z7, Z7
+	VADDPS  Z24, Z11, Z11
+	VADDPS  Z24, Z15, Z15
+	VADDPS  Z24, Z19, Z19
+	VADDPS  Z24, Z23, Z23
+	ADDQ    $+256, BX
+
+noBias10:
+	CMPB    160(AX), $0x00
+	JE      store11
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z3, Z3
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z7, Z7
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z8, Z8
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z9, Z9
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z11, Z11
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z14, Z14
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z15, Z15
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z16, Z16
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z17, Z17
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z18, Z18
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z19, Z19
+	ADDQ    R8, DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z20, Z20
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z21, Z21
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z22, Z22
+	VMOVUPS 192(DI), Z24
 	VADDPS  Z24, Z23, Z23
 
-store6:
-	MOVQ    CX, SI
-	MOVQ    72(AX), DI
+store11:
+	MOVQ    CX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	VMOVUPS Z6, 128(DI)
+	VMOVUPS Z7, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z9, 64(DI)
+	VMOVUPS Z10, 128(DI)
+	VMOVUPS Z11, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z12, (DI)
+	VMOVUPS Z13, 64(DI)
+	VMOVUPS Z14, 128(DI)
+	VMOVUPS Z15, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z16, (DI)
+	VMOVUPS Z17, 64(DI)
+	VMOVUPS Z18, 128(DI)
+	VMOVUPS Z19, 192(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z20, (DI)
+	VMOVUPS Z21, 64(DI)
+	VMOVUPS Z22, 128(DI)
+	VMOVUPS Z23, 192(DI)
+	MOVQ    128(AX), DI
 	SHLQ    $0x02, DI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z4, (SI)
-	VMOVUPS Z5, 64(SI)
-	VMOVUPS Z6, 128(SI)
-	VMOVUPS Z7, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z8, (SI)
-	VMOVUPS Z9, 64(SI)
-	VMOVUPS Z10, 128(SI)
-	VMOVUPS Z11, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z12, (SI)
-	VMOVUPS Z13, 64(SI)
-	VMOVUPS Z14, 128(SI)
-	VMOVUPS Z15, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z16, (SI)
-	VMOVUPS Z17, 64(SI)
-	VMOVUPS Z18, 128(SI)
-	VMOVUPS Z19, 192(SI)
-	ADDQ    DI, SI
-	VMOVUPS Z20, (SI)
-	VMOVUPS Z21, 64(SI)
-	VMOVUPS Z22, 128(SI)
-	VMOVUPS Z23, 192(SI)
-	MOVQ    104(AX), SI
-	SHLQ    $0x02, SI
-	ADDQ    SI, DX
+	ADDQ    DI, DX
 	ADDQ    $+256, CX
-	SUBQ    $+64, BX
+	SUBQ    $+64, SI
 	JG      panel1
 	VZEROUPPER
 	RET
@@ -4140,26 +4920,27 @@ done4:
 	MOVQ CX, R13
 	ANDQ $-16, R13
 	CMPQ R12, R13
-	JGE  done6
+	JGE  done7
 
-loop5:
+loop6:
 	VMOVUPS (R11)(R12*4), Z0
 	VMOVUPS Z0, (R10)(R12*4)
 	ADDQ    $+16, R12
 	CMPQ    R12, R13
-	JLT     loop5
+	JLT     loop6
 
-done6:
+done7:
+	CMPQ      R12, CX
+	JE        done5
 	MOVQ      CX, R13
 	SUBQ      R12, R13
-	JZ        done7
 	MOVL      $-1, R14
 	BZHIL     R13, R14, R14
 	KMOVW     R14, K1
 	VMOVUPS.Z (R11)(R12*4), K1, Z0
 	VMOVUPS   Z0, (R10)(R12*4)
 
-done7:
+done5:
 	ADDQ DI, SI
 	ADDQ $+256, BX
 	DECQ R9
@@ -4193,9 +4974,9 @@ loop1:
 	MOVQ   BX, R10
 	ANDQ   $-64, R10
 	CMPQ   R9, R10
-	JGE    done4
+	JGE    done5
 
-loop3:
+loop4:
 	VMOVUPS     (CX)(R9*4), Z4
 	VMOVUPS     (DX)(R9*4), Z5
 	VFMADD231PS Z4, Z5, Z0
@@ -4210,26 +4991,29 @@ loop3:
 	VFMADD231PS Z4, Z5, Z3
 	ADDQ        $+64, R9
 	CMPQ        R9, R10
-	JLT         loop3
+	JLT         loop4
 
-done4:
+done5:
+	CMPQ R9, BX
+	JE   done3
 	MOVQ BX, R10
 	ANDQ $-16, R10
 	CMPQ R9, R10
-	JGE  done6
+	JGE  done7
 
-loop5:
+loop6:
 	VMOVUPS     (CX)(R9*4), Z4
 	VMOVUPS     (DX)(R9*4), Z5
 	VFMADD231PS Z4, Z5, Z0
 	ADDQ        $+16, R9
 	CMPQ        R9, R10
-	JLT         loop5
+	JLT         loop6
 
-done6:
+done7:
+	CMPQ        R9, BX
+	JE          done3
 	MOVQ        BX, R10
 	SUBQ        R9, R10
-	JZ          done7
 	MOVL        $-1, R11
 	BZHIL       R10, R11, R11
 	KMOVW       R11, K1
@@ -4237,7 +5021,7 @@ done6:
 	VMOVUPS.Z   (DX)(R9*4), K1, Z5
 	VFMADD231PS Z4, Z5, Z0
 
-done7:
+done3:
 	VADDPS        Z2, Z0, Z0
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z1, Z0, Z0
@@ -4271,9 +5055,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-64, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VADDPS  Z1, Z0, Z0
@@ -4292,26 +5076,29 @@ loop1:
 	VMOVUPS Z0, 192(AX)(SI*4)
 	ADDQ    $+64, SI
 	CMPQ    SI, DI
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ SI, BX
+	JE   done1
 	MOVQ BX, DI
 	ANDQ $-16, DI
 	CMPQ SI, DI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (CX)(SI*4), Z0
 	VMOVUPS (DX)(SI*4), Z1
 	VADDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (AX)(SI*4)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ      SI, BX
+	JE        done1
 	SUBQ      SI, BX
-	JZ        done5
 	MOVL      $-1, DI
 	BZHIL     BX, DI, DI
 	KMOVW     DI, K1
@@ -4320,7 +5107,7 @@ done4:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (AX)(SI*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4335,9 +5122,9 @@ TEXT ·addScaledAVX512(SB), NOSPLIT, $0-52
 	MOVQ         DX, SI
 	ANDQ         $-64, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS     (AX)(BX*4), Z1
 	VMOVUPS     (CX)(BX*4), Z2
 	VFMADD231PS Z2, Z0, Z1
@@ -4356,26 +5143,29 @@ loop1:
 	VMOVUPS     Z1, 192(AX)(BX*4)
 	ADDQ        $+64, BX
 	CMPQ        BX, SI
-	JLT         loop1
+	JLT         loop2
 
-done2:
+done3:
+	CMPQ BX, DX
+	JE   done1
 	MOVQ DX, SI
 	ANDQ $-16, SI
 	CMPQ BX, SI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS     (AX)(BX*4), Z1
 	VMOVUPS     (CX)(BX*4), Z2
 	VFMADD231PS Z2, Z0, Z1
 	VMOVUPS     Z1, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, SI
-	JLT         loop3
+	JLT         loop4
 
-done4:
+done5:
+	CMPQ        BX, DX
+	JE          done1
 	SUBQ        BX, DX
-	JZ          done5
 	MOVL        $-1, SI
 	BZHIL       DX, SI, SI
 	KMOVW       SI, K1
@@ -4384,7 +5174,7 @@ done4:
 	VFMADD231PS Z2, Z0, Z1
 	VMOVUPS     Z1, K1, (AX)(BX*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4399,9 +5189,9 @@ TEXT ·scaleAVX512(SB), NOSPLIT, $0-52
 	MOVQ         DX, SI
 	ANDQ         $-64, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS (CX)(BX*4), Z1
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
@@ -4416,25 +5206,28 @@ loop1:
 	VMOVUPS Z1, 192(AX)(BX*4)
 	ADDQ    $+64, BX
 	CMPQ    BX, SI
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ BX, DX
+	JE   done1
 	MOVQ DX, SI
 	ANDQ $-16, SI
 	CMPQ BX, SI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (CX)(BX*4), Z1
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, SI
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ      BX, DX
+	JE        done1
 	SUBQ      BX, DX
-	JZ        done5
 	MOVL      $-1, SI
 	BZHIL     DX, SI, SI
 	KMOVW     SI, K1
@@ -4442,7 +5235,7 @@ done4:
 	VMULPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(BX*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4458,9 +5251,9 @@ TEXT ·affineAVX512(SB), NOSPLIT, $0-56
 	MOVQ         DX, SI
 	ANDQ         $-64, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS     (CX)(BX*4), Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (AX)(BX*4)
@@ -4475,25 +5268,28 @@ loop1:
 	VMOVUPS     Z2, 192(AX)(BX*4)
 	ADDQ        $+64, BX
 	CMPQ        BX, SI
-	JLT         loop1
+	JLT         loop2
 
-done2:
+done3:
+	CMPQ BX, DX
+	JE   done1
 	MOVQ DX, SI
 	ANDQ $-16, SI
 	CMPQ BX, SI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS     (CX)(BX*4), Z2
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, (AX)(BX*4)
 	ADDQ        $+16, BX
 	CMPQ        BX, SI
-	JLT         loop3
+	JLT         loop4
 
-done4:
+done5:
+	CMPQ        BX, DX
+	JE          done1
 	SUBQ        BX, DX
-	JZ          done5
 	MOVL        $-1, SI
 	BZHIL       DX, SI, SI
 	KMOVW       SI, K1
@@ -4501,80 +5297,236 @@ done4:
 	VFMADD213PS Z1, Z0, Z2
 	VMOVUPS     Z2, K1, (AX)(BX*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
-// func dropoutAVX512(dst []float32, src []float32, rowKey uint64, firstChannel uint32, threshold uint32, scale float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·dropoutAVX512(SB), NOSPLIT, $0-68
-	MOVQ         rowKey+48(FP), AX
-	MOVL         firstChannel+56(FP), CX
-	IMUL3L       $-1640531527, CX, CX
-	ADDL         AX, CX
-	SHRQ         $0x20, AX
-	VMOVD        CX, X0
-	VBROADCASTSS X0, Z0
-	VPADDD       constants<>+0(SB), Z0, Z0
-	VMOVD        AX, X1
-	VBROADCASTSS X1, Z1
-	VBROADCASTSS threshold+60(FP), Z2
-	VBROADCASTSS scale+64(FP), Z3
-	VMOVUPS      constants<>+64(SB), Z4
-	VMOVUPS      constants<>+128(SB), Z5
-	VMOVUPS      constants<>+192(SB), Z6
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         src_base+24(FP), CX
-	MOVQ         dst_len+8(FP), DX
-	XORL         BX, BX
-	MOVQ         DX, SI
-	ANDQ         $-16, SI
-	CMPQ         BX, SI
-	JGE          done2
+// func addRowsAVX512(sums []float32, x []float32, rows int)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·addRowsAVX512(SB), NOSPLIT, $0-56
+	MOVQ sums_base+0(FP), AX
+	MOVQ sums_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ sums_len+8(FP), DX
+	XORL BX, BX
+	MOVQ DX, SI
+	ANDQ $-64, SI
+	CMPQ BX, SI
+	JGE  done3
 
-loop1:
-	VMOVUPS   (CX)(BX*4), Z7
-	VPSRLD    $0x10, Z0, Z8
-	VXORPS    Z8, Z0, Z8
-	VPMULLD   Z5, Z8, Z8
-	VPSRLD    $0x0d, Z8, Z9
-	VXORPS    Z9, Z8, Z8
-	VXORPS    Z1, Z8, Z8
-	VPMULLD   Z6, Z8, Z8
-	VPSRLD    $0x10, Z8, Z9
-	VXORPS    Z9, Z8, Z8
-	VPADDD    Z4, Z0, Z0
-	VPCMPUD   $0x05, Z2, Z8, K1
-	VMULPS    Z3, Z7, Z7
-	VMOVAPS.Z Z7, K1, Z7
-	VMOVUPS   Z7, (AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, SI
-	JLT       loop1
+loop2:
+	VMOVUPS (AX)(BX*4), Z0
+	VMOVUPS 64(AX)(BX*4), Z1
+	VMOVUPS 128(AX)(BX*4), Z2
+	VMOVUPS 192(AX)(BX*4), Z3
+	MOVQ    x_base+24(FP), DI
+	MOVQ    rows+48(FP), R8
+	TESTQ   R8, R8
+	JZ      done5
 
-done2:
+loop4:
+	VMOVUPS (DI)(BX*4), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(DI)(BX*4), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 128(DI)(BX*4), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 192(DI)(BX*4), Z4
+	VADDPS  Z4, Z3, Z3
+	ADDQ    CX, DI
+	DECQ    R8
+	JNZ     loop4
+
+done5:
+	VMOVUPS Z0, (AX)(BX*4)
+	VMOVUPS Z1, 64(AX)(BX*4)
+	VMOVUPS Z2, 128(AX)(BX*4)
+	VMOVUPS Z3, 192(AX)(BX*4)
+	ADDQ    $+64, BX
+	CMPQ    BX, SI
+	JLT     loop2
+
+done3:
+	CMPQ BX, DX
+	JE   done1
+	MOVQ DX, SI
+	ANDQ $-16, SI
+	CMPQ BX, SI
+	JGE  done7
+
+loop6:
+	VMOVUPS (AX)(BX*4), Z0
+	MOVQ    x_base+24(FP), DI
+	MOVQ    rows+48(FP), R8
+	TESTQ   R8, R8
+	JZ      done9
+
+loop8:
+	VMOVUPS (DI)(BX*4), Z1
+	VADDPS  Z1, Z0, Z0
+	ADDQ    CX, DI
+	DECQ    R8
+	JNZ     loop8
+
+done9:
+	VMOVUPS Z0, (AX)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
+	JLT     loop6
+
+done7:
+	CMPQ      BX, DX
+	JE        done1
 	SUBQ      BX, DX
-	JZ        done3
 	MOVL      $-1, SI
 	BZHIL     DX, SI, SI
 	KMOVW     SI, K1
-	VMOVUPS.Z (CX)(BX*4), K1, Z7
-	VPSRLD    $0x10, Z0, Z8
-	VXORPS    Z8, Z0, Z8
-	VPMULLD   Z5, Z8, Z5
-	VPSRLD    $0x0d, Z5, Z8
-	VXORPS    Z8, Z5, Z5
-	VXORPS    Z1, Z5, Z1
-	VPMULLD   Z6, Z1, Z1
-	VPSRLD    $0x10, Z1, Z5
-	VXORPS    Z5, Z1, Z1
-	VPADDD    Z4, Z0, Z0
-	VPCMPUD   $0x05, Z2, Z1, K2
-	VMULPS    Z3, Z7, Z0
-	VMOVAPS.Z Z0, K2, Z0
-	VMOVUPS   Z0, K1, (AX)(BX*4)
+	VMOVUPS.Z (AX)(BX*4), K1, Z0
+	MOVQ      x_base+24(FP), DX
+	MOVQ      rows+48(FP), SI
+	TESTQ     SI, SI
+	JZ        done11
+
+loop10:
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	ADDQ      CX, DX
+	DECQ      SI
+	JNZ       loop10
+
+done11:
+	VMOVUPS Z0, K1, (AX)(BX*4)
+
+done1:
+	VZEROUPPER
+	RET
+
+// func dropoutAVX512(rowKeys []uint64, dst []float32, src []float32, stride int, cols int, firstChannel uint32, threshold uint32, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·dropoutAVX512(SB), NOSPLIT, $0-100
+	MOVQ         rowKeys_base+0(FP), AX
+	MOVQ         dst_base+24(FP), CX
+	MOVQ         src_base+48(FP), DX
+	MOVQ         stride+72(FP), BX
+	SHLQ         $0x02, BX
+	MOVQ         cols+80(FP), SI
+	VBROADCASTSS firstChannel+88(FP), Z0
+	VPADDD       constants<>+0(SB), Z0, Z0
+	VPMULLD      constants<>+64(SB), Z0, Z0
+	VBROADCASTSS threshold+92(FP), Z1
+	VBROADCASTSS scale+96(FP), Z2
+	VMOVUPS      constants<>+128(SB), Z3
+	VMOVUPS      constants<>+192(SB), Z4
+	VMOVUPS      constants<>+256(SB), Z5
+	MOVQ         rowKeys_len+8(FP), DI
+	TESTQ        DI, DI
+	JZ           done2
+
+loop1:
+	VBROADCASTSS (AX), Z6
+	VPADDD       Z6, Z0, Z6
+	VBROADCASTSS 4(AX), Z7
+	XORL         R8, R8
+	MOVQ         SI, R9
+	ANDQ         $-32, R9
+	CMPQ         R8, R9
+	JGE          done5
+
+loop4:
+	VPSRLD    $0x10, Z6, Z8
+	VXORPS    Z8, Z6, Z8
+	VPMULLD   Z4, Z8, Z8
+	VPSRLD    $0x0d, Z8, Z9
+	VXORPS    Z9, Z8, Z8
+	VXORPS    Z7, Z8, Z8
+	VPMULLD   Z5, Z8, Z8
+	VPSRLD    $0x10, Z8, Z9
+	VXORPS    Z9, Z8, Z8
+	VPADDD    Z3, Z6, Z6
+	VPCMPUD   $0x05, Z1, Z8, K1
+	VMOVUPS   (DX)(R8*4), Z8
+	VMULPS    Z2, Z8, Z8
+	VMOVAPS.Z Z8, K1, Z8
+	VMOVUPS   Z8, (CX)(R8*4)
+	VPSRLD    $0x10, Z6, Z8
+	VXORPS    Z8, Z6, Z8
+	VPMULLD   Z4, Z8, Z8
+	VPSRLD    $0x0d, Z8, Z9
+	VXORPS    Z9, Z8, Z8
+	VXORPS    Z7, Z8, Z8
+	VPMULLD   Z5, Z8, Z8
+	VPSRLD    $0x10, Z8, Z9
+	VXORPS    Z9, Z8, Z8
+	VPADDD    Z3, Z6, Z6
+	VPCMPUD   $0x05, Z1, Z8, K1
+	VMOVUPS   64(DX)(R8*4), Z8
+	VMULPS    Z2, Z8, Z8
+	VMOVAPS.Z Z8, K1, Z8
+	VMOVUPS   Z8, 64(CX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, R9
+	JLT       loop4
+
+done5:
+	CMPQ R8, SI
+	JE   done3
+	MOVQ SI, R9
+	ANDQ $-16, R9
+	CMPQ R8, R9
+	JGE  done7
+
+loop6:
+	VPSRLD    $0x10, Z6, Z8
+	VXORPS    Z8, Z6, Z8
+	VPMULLD   Z4, Z8, Z8
+	VPSRLD    $0x0d, Z8, Z9
+	VXORPS    Z9, Z8, Z8
+	VXORPS    Z7, Z8, Z8
+	VPMULLD   Z5, Z8, Z8
+	VPSRLD    $0x10, Z8, Z9
+	VXORPS    Z9, Z8, Z8
+	VPADDD    Z3, Z6, Z6
+	VPCMPUD   $0x05, Z1, Z8, K1
+	VMOVUPS   (DX)(R8*4), Z8
+	VMULPS    Z2, Z8, Z8
+	VMOVAPS.Z Z8, K1, Z8
+	VMOVUPS   Z8, (CX)(R8*4)
+	ADDQ      $+16, R8
+	CMPQ      R8, R9
+	JLT       loop6
+
+done7:
+	CMPQ      R8, SI
+	JE        done3
+	MOVQ      SI, R9
+	SUBQ      R8, R9
+	MOVL      $-1, R10
+	BZHIL     R9, R10, R10
+	KMOVW     R10, K1
+	VPSRLD    $0x10, Z6, Z8
+	VXORPS    Z8, Z6, Z8
+	VPMULLD   Z4, Z8, Z8
+	VPSRLD    $0x0d, Z8, Z9
+	VXORPS    Z9, Z8, Z8
+	VXORPS    Z7, Z8, Z7
+	VPMULLD   Z5, Z7, Z7
+	VPSRLD    $0x10, Z7, Z8
+	VXORPS    Z8, Z7, Z7
+	VPADDD    Z3, Z6, Z6
+	VPCMPUD   $0x05, Z1, Z7, K2
+	VMOVUPS.Z (DX)(R8*4), K1, Z6
+	VMULPS    Z2, Z6, Z6
+	VMOVAPS.Z Z6, K2, Z6
+	VMOVUPS   Z6, K1, (CX)(R8*4)
 
 done3:
+	ADDQ $+8, AX
+	ADDQ BX, CX
+	ADDQ BX, DX
+	DECQ DI
+	JNZ  loop1
+
+done2:
 	VZEROUPPER
 	RET
 
@@ -4588,9 +5540,9 @@ TEXT ·reluAVX512(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-64, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS (CX)(BX*4), Z0
 	VXORPS  Z1, Z1, Z1
 	VMAXPS  Z0, Z1, Z0
@@ -4609,26 +5561,29 @@ loop1:
 	VMOVUPS Z0, 192(AX)(BX*4)
 	ADDQ    $+64, BX
 	CMPQ    BX, SI
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ BX, DX
+	JE   done1
 	MOVQ DX, SI
 	ANDQ $-16, SI
 	CMPQ BX, SI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (CX)(BX*4), Z0
 	VXORPS  Z1, Z1, Z1
 	VMAXPS  Z0, Z1, Z0
 	VMOVUPS Z0, (AX)(BX*4)
 	ADDQ    $+16, BX
 	CMPQ    BX, SI
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ      BX, DX
+	JE        done1
 	SUBQ      BX, DX
-	JZ        done5
 	MOVL      $-1, SI
 	BZHIL     DX, SI, SI
 	KMOVW     SI, K1
@@ -4637,7 +5592,7 @@ done4:
 	VMAXPS    Z0, Z1, Z0
 	VMOVUPS   Z0, K1, (AX)(BX*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4652,9 +5607,9 @@ TEXT ·reluSlopeAVX512(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-64, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS   (CX)(SI*4), Z0
 	VMOVUPS   (DX)(SI*4), Z1
 	VXORPS    Z2, Z2, Z2
@@ -4685,15 +5640,17 @@ loop1:
 	VMOVUPS   Z6, 192(AX)(SI*4)
 	ADDQ      $+64, SI
 	CMPQ      SI, DI
-	JLT       loop1
+	JLT       loop2
 
-done2:
+done3:
+	CMPQ SI, BX
+	JE   done1
 	MOVQ BX, DI
 	ANDQ $-16, DI
 	CMPQ SI, DI
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS   (CX)(SI*4), Z0
 	VMOVUPS   (DX)(SI*4), Z1
 	VXORPS    Z2, Z2, Z2
@@ -4703,11 +5660,12 @@ loop3:
 	VMOVUPS   Z7, (AX)(SI*4)
 	ADDQ      $+16, SI
 	CMPQ      SI, DI
-	JLT       loop3
+	JLT       loop4
 
-done4:
+done5:
+	CMPQ      SI, BX
+	JE        done1
 	SUBQ      SI, BX
-	JZ        done5
 	MOVL      $-1, DI
 	BZHIL     BX, DI, DI
 	KMOVW     DI, K1
@@ -4719,7 +5677,7 @@ done4:
 	VBLENDMPS Z0, Z1, K2, Z8
 	VMOVUPS   Z8, K1, (AX)(SI*4)
 
-done5:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4733,99 +5691,100 @@ TEXT ·geluAVX512(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-16, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Z0
-	VMULPS       constants<>+256(SB), Z0, Z1
+	VMULPS       constants<>+320(SB), Z0, Z1
 	VMULPS       Z0, Z1, Z1
-	VMOVUPS      constants<>+320(SB), Z4
-	VMAXPS       Z1, Z4, Z1
 	VMOVUPS      constants<>+384(SB), Z4
-	VFMADD231PS  constants<>+448(SB), Z1, Z4
-	VSUBPS       constants<>+384(SB), Z4, Z5
-	VFNMADD231PS constants<>+512(SB), Z5, Z1
+	VMAXPS       Z1, Z4, Z1
+	VMOVUPS      constants<>+448(SB), Z4
+	VFMADD231PS  constants<>+512(SB), Z1, Z4
+	VSUBPS       constants<>+448(SB), Z4, Z5
 	VFNMADD231PS constants<>+576(SB), Z5, Z1
-	VMOVUPS      constants<>+640(SB), Z5
-	VFMADD213PS  constants<>+704(SB), Z1, Z5
+	VFNMADD231PS constants<>+640(SB), Z5, Z1
+	VMOVUPS      constants<>+704(SB), Z5
 	VFMADD213PS  constants<>+768(SB), Z1, Z5
 	VFMADD213PS  constants<>+832(SB), Z1, Z5
 	VFMADD213PS  constants<>+896(SB), Z1, Z5
 	VFMADD213PS  constants<>+960(SB), Z1, Z5
 	VFMADD213PS  constants<>+1024(SB), Z1, Z5
-	VFMADD213PS  constants<>+1024(SB), Z1, Z5
+	VFMADD213PS  constants<>+1088(SB), Z1, Z5
+	VFMADD213PS  constants<>+1088(SB), Z1, Z5
 	VPSLLD       $0x17, Z4, Z1
 	VMULPS       Z1, Z5, Z1
-	VMOVUPS      constants<>+1024(SB), Z4
-	VANDPS       constants<>+1088(SB), Z0, Z5
-	VMOVUPS      constants<>+1152(SB), Z6
-	VFMADD213PS  constants<>+1024(SB), Z5, Z6
+	VMOVUPS      constants<>+1088(SB), Z4
+	VANDPS       constants<>+1152(SB), Z0, Z5
+	VMOVUPS      constants<>+1216(SB), Z6
+	VFMADD213PS  constants<>+1088(SB), Z5, Z6
 	VDIVPS       Z6, Z4, Z4
 	VMULPS       Z4, Z1, Z1
-	VMOVUPS      constants<>+1216(SB), Z5
-	VFMADD213PS  constants<>+1280(SB), Z4, Z5
+	VMOVUPS      constants<>+1280(SB), Z5
 	VFMADD213PS  constants<>+1344(SB), Z4, Z5
 	VFMADD213PS  constants<>+1408(SB), Z4, Z5
 	VFMADD213PS  constants<>+1472(SB), Z4, Z5
+	VFMADD213PS  constants<>+1536(SB), Z4, Z5
 	VMULPS       Z5, Z1, Z1
 	VXORPS       Z4, Z4, Z4
 	VCMPPS       $0x11, Z4, Z0, K1
-	VMOVUPS      constants<>+1024(SB), Z4
+	VMOVUPS      constants<>+1088(SB), Z4
 	VSUBPS       Z1, Z4, Z4
 	VBLENDMPS    Z1, Z4, K1, Z2
 	VMULPS       Z2, Z0, Z0
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	MOVL         $-1, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(BX*4), K1, Z0
-	VMULPS       constants<>+256(SB), Z0, Z1
+	VMULPS       constants<>+320(SB), Z0, Z1
 	VMULPS       Z0, Z1, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z4
-	VFNMADD231PS constants<>+512(SB), Z4, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z4
 	VFNMADD231PS constants<>+576(SB), Z4, Z1
-	VMOVUPS      constants<>+640(SB), Z4
-	VFMADD213PS  constants<>+704(SB), Z1, Z4
+	VFNMADD231PS constants<>+640(SB), Z4, Z1
+	VMOVUPS      constants<>+704(SB), Z4
 	VFMADD213PS  constants<>+768(SB), Z1, Z4
 	VFMADD213PS  constants<>+832(SB), Z1, Z4
 	VFMADD213PS  constants<>+896(SB), Z1, Z4
 	VFMADD213PS  constants<>+960(SB), Z1, Z4
 	VFMADD213PS  constants<>+1024(SB), Z1, Z4
-	VFMADD213PS  constants<>+1024(SB), Z1, Z4
+	VFMADD213PS  constants<>+1088(SB), Z1, Z4
+	VFMADD213PS  constants<>+1088(SB), Z1, Z4
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z4, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VANDPS       constants<>+1088(SB), Z0, Z4
-	VMOVUPS      constants<>+1152(SB), Z5
-	VFMADD213PS  constants<>+1024(SB), Z4, Z5
+	VMOVUPS      constants<>+1088(SB), Z2
+	VANDPS       constants<>+1152(SB), Z0, Z4
+	VMOVUPS      constants<>+1216(SB), Z5
+	VFMADD213PS  constants<>+1088(SB), Z4, Z5
 	VDIVPS       Z5, Z2, Z2
 	VMULPS       Z2, Z1, Z1
-	VMOVUPS      constants<>+1216(SB), Z4
-	VFMADD213PS  constants<>+1280(SB), Z2, Z4
+	VMOVUPS      constants<>+1280(SB), Z4
 	VFMADD213PS  constants<>+1344(SB), Z2, Z4
 	VFMADD213PS  constants<>+1408(SB), Z2, Z4
 	VFMADD213PS  constants<>+1472(SB), Z2, Z4
+	VFMADD213PS  constants<>+1536(SB), Z2, Z4
 	VMULPS       Z4, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VCMPPS       $0x11, Z2, Z0, K2
-	VMOVUPS      constants<>+1024(SB), Z2
+	VMOVUPS      constants<>+1088(SB), Z2
 	VSUBPS       Z1, Z2, Z2
 	VBLENDMPS    Z1, Z2, K2, Z3
 	VMULPS       Z3, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4840,105 +5799,106 @@ TEXT ·geluSlopeAVX512(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-16, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
-	VMULPS       constants<>+256(SB), Z1, Z2
+	VMULPS       constants<>+320(SB), Z1, Z2
 	VMULPS       Z1, Z2, Z2
-	VMOVUPS      constants<>+320(SB), Z5
-	VMAXPS       Z2, Z5, Z2
 	VMOVUPS      constants<>+384(SB), Z5
-	VFMADD231PS  constants<>+448(SB), Z2, Z5
-	VSUBPS       constants<>+384(SB), Z5, Z6
-	VFNMADD231PS constants<>+512(SB), Z6, Z2
+	VMAXPS       Z2, Z5, Z2
+	VMOVUPS      constants<>+448(SB), Z5
+	VFMADD231PS  constants<>+512(SB), Z2, Z5
+	VSUBPS       constants<>+448(SB), Z5, Z6
 	VFNMADD231PS constants<>+576(SB), Z6, Z2
-	VMOVUPS      constants<>+640(SB), Z6
-	VFMADD213PS  constants<>+704(SB), Z2, Z6
+	VFNMADD231PS constants<>+640(SB), Z6, Z2
+	VMOVUPS      constants<>+704(SB), Z6
 	VFMADD213PS  constants<>+768(SB), Z2, Z6
 	VFMADD213PS  constants<>+832(SB), Z2, Z6
 	VFMADD213PS  constants<>+896(SB), Z2, Z6
 	VFMADD213PS  constants<>+960(SB), Z2, Z6
 	VFMADD213PS  constants<>+1024(SB), Z2, Z6
-	VFMADD213PS  constants<>+1024(SB), Z2, Z6
+	VFMADD213PS  constants<>+1088(SB), Z2, Z6
+	VFMADD213PS  constants<>+1088(SB), Z2, Z6
 	VPSLLD       $0x17, Z5, Z2
 	VMULPS       Z2, Z6, Z2
-	VMOVUPS      constants<>+1024(SB), Z5
-	VANDPS       constants<>+1088(SB), Z1, Z6
-	VMOVUPS      constants<>+1152(SB), Z7
-	VFMADD213PS  constants<>+1024(SB), Z6, Z7
+	VMOVUPS      constants<>+1088(SB), Z5
+	VANDPS       constants<>+1152(SB), Z1, Z6
+	VMOVUPS      constants<>+1216(SB), Z7
+	VFMADD213PS  constants<>+1088(SB), Z6, Z7
 	VDIVPS       Z7, Z5, Z5
 	VMULPS       Z5, Z2, Z6
-	VMOVUPS      constants<>+1216(SB), Z7
-	VFMADD213PS  constants<>+1280(SB), Z5, Z7
+	VMOVUPS      constants<>+1280(SB), Z7
 	VFMADD213PS  constants<>+1344(SB), Z5, Z7
 	VFMADD213PS  constants<>+1408(SB), Z5, Z7
 	VFMADD213PS  constants<>+1472(SB), Z5, Z7
+	VFMADD213PS  constants<>+1536(SB), Z5, Z7
 	VMULPS       Z7, Z6, Z5
 	VXORPS       Z6, Z6, Z6
 	VCMPPS       $0x11, Z6, Z1, K1
-	VMOVUPS      constants<>+1024(SB), Z6
+	VMOVUPS      constants<>+1088(SB), Z6
 	VSUBPS       Z5, Z6, Z6
 	VBLENDMPS    Z5, Z6, K1, Z3
 	VMULPS       Z2, Z1, Z1
-	VFMADD231PS  constants<>+1536(SB), Z1, Z3
+	VFMADD231PS  constants<>+1600(SB), Z1, Z3
 	VMULPS       Z3, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done3
 	MOVL         $-1, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
 	VMOVUPS.Z    (CX)(SI*4), K1, Z0
 	VMOVUPS.Z    (DX)(SI*4), K1, Z1
-	VMULPS       constants<>+256(SB), Z1, Z2
+	VMULPS       constants<>+320(SB), Z1, Z2
 	VMULPS       Z1, Z2, Z2
-	VMOVUPS      constants<>+320(SB), Z3
-	VMAXPS       Z2, Z3, Z2
 	VMOVUPS      constants<>+384(SB), Z3
-	VFMADD231PS  constants<>+448(SB), Z2, Z3
-	VSUBPS       constants<>+384(SB), Z3, Z5
-	VFNMADD231PS constants<>+512(SB), Z5, Z2
+	VMAXPS       Z2, Z3, Z2
+	VMOVUPS      constants<>+448(SB), Z3
+	VFMADD231PS  constants<>+512(SB), Z2, Z3
+	VSUBPS       constants<>+448(SB), Z3, Z5
 	VFNMADD231PS constants<>+576(SB), Z5, Z2
-	VMOVUPS      constants<>+640(SB), Z5
-	VFMADD213PS  constants<>+704(SB), Z2, Z5
+	VFNMADD231PS constants<>+640(SB), Z5, Z2
+	VMOVUPS      constants<>+704(SB), Z5
 	VFMADD213PS  constants<>+768(SB), Z2, Z5
 	VFMADD213PS  constants<>+832(SB), Z2, Z5
 	VFMADD213PS  constants<>+896(SB), Z2, Z5
 	VFMADD213PS  constants<>+960(SB), Z2, Z5
 	VFMADD213PS  constants<>+1024(SB), Z2, Z5
-	VFMADD213PS  constants<>+1024(SB), Z2, Z5
+	VFMADD213PS  constants<>+1088(SB), Z2, Z5
+	VFMADD213PS  constants<>+1088(SB), Z2, Z5
 	VPSLLD       $0x17, Z3, Z2
 	VMULPS       Z2, Z5, Z2
-	VMOVUPS      constants<>+1024(SB), Z3
-	VANDPS       constants<>+1088(SB), Z1, Z5
-	VMOVUPS      constants<>+1152(SB), Z6
-	VFMADD213PS  constants<>+1024(SB), Z5, Z6
+	VMOVUPS      constants<>+1088(SB), Z3
+	VANDPS       constants<>+1152(SB), Z1, Z5
+	VMOVUPS      constants<>+1216(SB), Z6
+	VFMADD213PS  constants<>+1088(SB), Z5, Z6
 	VDIVPS       Z6, Z3, Z3
 	VMULPS       Z3, Z2, Z5
-	VMOVUPS      constants<>+1216(SB), Z6
-	VFMADD213PS  constants<>+1280(SB), Z3, Z6
+	VMOVUPS      constants<>+1280(SB), Z6
 	VFMADD213PS  constants<>+1344(SB), Z3, Z6
 	VFMADD213PS  constants<>+1408(SB), Z3, Z6
 	VFMADD213PS  constants<>+1472(SB), Z3, Z6
+	VFMADD213PS  constants<>+1536(SB), Z3, Z6
 	VMULPS       Z6, Z5, Z3
 	VXORPS       Z5, Z5, Z5
 	VCMPPS       $0x11, Z5, Z1, K2
-	VMOVUPS      constants<>+1024(SB), Z5
+	VMOVUPS      constants<>+1088(SB), Z5
 	VSUBPS       Z3, Z5, Z5
 	VBLENDMPS    Z3, Z5, K2, Z4
 	VMULPS       Z2, Z1, Z1
-	VFMADD231PS  constants<>+1536(SB), Z1, Z4
+	VFMADD231PS  constants<>+1600(SB), Z1, Z4
 	VMULPS       Z4, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(SI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -4952,30 +5912,30 @@ TEXT ·siluAVX512(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-16, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Z0
-	VORPS        constants<>+1600(SB), Z0, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
+	VORPS        constants<>+1664(SB), Z0, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z5
-	VFNMADD231PS constants<>+512(SB), Z5, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z5
 	VFNMADD231PS constants<>+576(SB), Z5, Z1
-	VMOVUPS      constants<>+640(SB), Z5
-	VFMADD213PS  constants<>+704(SB), Z1, Z5
+	VFNMADD231PS constants<>+640(SB), Z5, Z1
+	VMOVUPS      constants<>+704(SB), Z5
 	VFMADD213PS  constants<>+768(SB), Z1, Z5
 	VFMADD213PS  constants<>+832(SB), Z1, Z5
 	VFMADD213PS  constants<>+896(SB), Z1, Z5
 	VFMADD213PS  constants<>+960(SB), Z1, Z5
 	VFMADD213PS  constants<>+1024(SB), Z1, Z5
-	VFMADD213PS  constants<>+1024(SB), Z1, Z5
+	VFMADD213PS  constants<>+1088(SB), Z1, Z5
+	VFMADD213PS  constants<>+1088(SB), Z1, Z5
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z5, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VADDPS       constants<>+1024(SB), Z1, Z5
+	VMOVUPS      constants<>+1088(SB), Z2
+	VADDPS       constants<>+1088(SB), Z1, Z5
 	VDIVPS       Z5, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VXORPS       Z5, Z5, Z5
@@ -4985,35 +5945,36 @@ loop1:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	MOVL         $-1, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(BX*4), K1, Z0
-	VORPS        constants<>+1600(SB), Z0, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
+	VORPS        constants<>+1664(SB), Z0, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z3
-	VFNMADD231PS constants<>+512(SB), Z3, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z3
 	VFNMADD231PS constants<>+576(SB), Z3, Z1
-	VMOVUPS      constants<>+640(SB), Z3
-	VFMADD213PS  constants<>+704(SB), Z1, Z3
+	VFNMADD231PS constants<>+640(SB), Z3, Z1
+	VMOVUPS      constants<>+704(SB), Z3
 	VFMADD213PS  constants<>+768(SB), Z1, Z3
 	VFMADD213PS  constants<>+832(SB), Z1, Z3
 	VFMADD213PS  constants<>+896(SB), Z1, Z3
 	VFMADD213PS  constants<>+960(SB), Z1, Z3
 	VFMADD213PS  constants<>+1024(SB), Z1, Z3
-	VFMADD213PS  constants<>+1024(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z3, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VADDPS       constants<>+1024(SB), Z1, Z3
+	VMOVUPS      constants<>+1088(SB), Z2
+	VADDPS       constants<>+1088(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VXORPS       Z3, Z3, Z3
@@ -5022,7 +5983,7 @@ done2:
 	VMULPS       Z4, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -5037,31 +5998,31 @@ TEXT ·siluSlopeAVX512(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-16, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
-	VORPS        constants<>+1600(SB), Z1, Z2
-	VMOVUPS      constants<>+320(SB), Z3
-	VMAXPS       Z2, Z3, Z2
+	VORPS        constants<>+1664(SB), Z1, Z2
 	VMOVUPS      constants<>+384(SB), Z3
-	VFMADD231PS  constants<>+448(SB), Z2, Z3
-	VSUBPS       constants<>+384(SB), Z3, Z6
-	VFNMADD231PS constants<>+512(SB), Z6, Z2
+	VMAXPS       Z2, Z3, Z2
+	VMOVUPS      constants<>+448(SB), Z3
+	VFMADD231PS  constants<>+512(SB), Z2, Z3
+	VSUBPS       constants<>+448(SB), Z3, Z6
 	VFNMADD231PS constants<>+576(SB), Z6, Z2
-	VMOVUPS      constants<>+640(SB), Z6
-	VFMADD213PS  constants<>+704(SB), Z2, Z6
+	VFNMADD231PS constants<>+640(SB), Z6, Z2
+	VMOVUPS      constants<>+704(SB), Z6
 	VFMADD213PS  constants<>+768(SB), Z2, Z6
 	VFMADD213PS  constants<>+832(SB), Z2, Z6
 	VFMADD213PS  constants<>+896(SB), Z2, Z6
 	VFMADD213PS  constants<>+960(SB), Z2, Z6
 	VFMADD213PS  constants<>+1024(SB), Z2, Z6
-	VFMADD213PS  constants<>+1024(SB), Z2, Z6
+	VFMADD213PS  constants<>+1088(SB), Z2, Z6
+	VFMADD213PS  constants<>+1088(SB), Z2, Z6
 	VPSLLD       $0x17, Z3, Z2
 	VMULPS       Z2, Z6, Z2
-	VMOVUPS      constants<>+1024(SB), Z3
-	VADDPS       constants<>+1024(SB), Z2, Z6
+	VMOVUPS      constants<>+1088(SB), Z3
+	VADDPS       constants<>+1088(SB), Z2, Z6
 	VDIVPS       Z6, Z3, Z3
 	VMULPS       Z3, Z2, Z2
 	VXORPS       Z6, Z6, Z6
@@ -5073,36 +6034,37 @@ loop1:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done3
 	MOVL         $-1, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
 	VMOVUPS.Z    (CX)(SI*4), K1, Z0
 	VMOVUPS.Z    (DX)(SI*4), K1, Z1
-	VORPS        constants<>+1600(SB), Z1, Z2
-	VMOVUPS      constants<>+320(SB), Z3
-	VMAXPS       Z2, Z3, Z2
+	VORPS        constants<>+1664(SB), Z1, Z2
 	VMOVUPS      constants<>+384(SB), Z3
-	VFMADD231PS  constants<>+448(SB), Z2, Z3
-	VSUBPS       constants<>+384(SB), Z3, Z4
-	VFNMADD231PS constants<>+512(SB), Z4, Z2
+	VMAXPS       Z2, Z3, Z2
+	VMOVUPS      constants<>+448(SB), Z3
+	VFMADD231PS  constants<>+512(SB), Z2, Z3
+	VSUBPS       constants<>+448(SB), Z3, Z4
 	VFNMADD231PS constants<>+576(SB), Z4, Z2
-	VMOVUPS      constants<>+640(SB), Z4
-	VFMADD213PS  constants<>+704(SB), Z2, Z4
+	VFNMADD231PS constants<>+640(SB), Z4, Z2
+	VMOVUPS      constants<>+704(SB), Z4
 	VFMADD213PS  constants<>+768(SB), Z2, Z4
 	VFMADD213PS  constants<>+832(SB), Z2, Z4
 	VFMADD213PS  constants<>+896(SB), Z2, Z4
 	VFMADD213PS  constants<>+960(SB), Z2, Z4
 	VFMADD213PS  constants<>+1024(SB), Z2, Z4
-	VFMADD213PS  constants<>+1024(SB), Z2, Z4
+	VFMADD213PS  constants<>+1088(SB), Z2, Z4
+	VFMADD213PS  constants<>+1088(SB), Z2, Z4
 	VPSLLD       $0x17, Z3, Z2
 	VMULPS       Z2, Z4, Z2
-	VMOVUPS      constants<>+1024(SB), Z3
-	VADDPS       constants<>+1024(SB), Z2, Z4
+	VMOVUPS      constants<>+1088(SB), Z3
+	VADDPS       constants<>+1088(SB), Z2, Z4
 	VDIVPS       Z4, Z3, Z3
 	VMULPS       Z3, Z2, Z2
 	VXORPS       Z4, Z4, Z4
@@ -5113,7 +6075,7 @@ done2:
 	VMULPS       Z5, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(SI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -5127,99 +6089,100 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-16, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Z0
 	VADDPS       Z0, Z0, Z1
-	VORPS        constants<>+1600(SB), Z1, Z1
-	VMOVUPS      constants<>+320(SB), Z4
-	VMAXPS       Z1, Z4, Z1
+	VORPS        constants<>+1664(SB), Z1, Z1
 	VMOVUPS      constants<>+384(SB), Z4
-	VFMADD231PS  constants<>+448(SB), Z1, Z4
-	VSUBPS       constants<>+384(SB), Z4, Z5
-	VFNMADD231PS constants<>+512(SB), Z5, Z1
+	VMAXPS       Z1, Z4, Z1
+	VMOVUPS      constants<>+448(SB), Z4
+	VFMADD231PS  constants<>+512(SB), Z1, Z4
+	VSUBPS       constants<>+448(SB), Z4, Z5
 	VFNMADD231PS constants<>+576(SB), Z5, Z1
-	VMOVUPS      constants<>+640(SB), Z5
-	VFMADD213PS  constants<>+704(SB), Z1, Z5
+	VFNMADD231PS constants<>+640(SB), Z5, Z1
+	VMOVUPS      constants<>+704(SB), Z5
 	VFMADD213PS  constants<>+768(SB), Z1, Z5
 	VFMADD213PS  constants<>+832(SB), Z1, Z5
 	VFMADD213PS  constants<>+896(SB), Z1, Z5
 	VFMADD213PS  constants<>+960(SB), Z1, Z5
 	VFMADD213PS  constants<>+1024(SB), Z1, Z5
-	VFMADD213PS  constants<>+1024(SB), Z1, Z5
+	VFMADD213PS  constants<>+1088(SB), Z1, Z5
+	VFMADD213PS  constants<>+1088(SB), Z1, Z5
 	VPSLLD       $0x17, Z4, Z1
 	VMULPS       Z1, Z5, Z1
-	VMOVUPS      constants<>+1024(SB), Z4
-	VADDPS       constants<>+1024(SB), Z1, Z5
+	VMOVUPS      constants<>+1088(SB), Z4
+	VADDPS       constants<>+1088(SB), Z1, Z5
 	VDIVPS       Z5, Z4, Z4
 	VMULPS       Z4, Z1, Z1
 	VSUBPS       Z1, Z4, Z1
-	VANDPS       constants<>+1600(SB), Z0, Z4
+	VANDPS       constants<>+1664(SB), Z0, Z4
 	VORPS        Z4, Z1, Z1
 	VMULPS       Z0, Z0, Z4
-	VMOVUPS      constants<>+1664(SB), Z5
-	VFMADD213PS  constants<>+1728(SB), Z4, Z5
+	VMOVUPS      constants<>+1728(SB), Z5
 	VFMADD213PS  constants<>+1792(SB), Z4, Z5
 	VFMADD213PS  constants<>+1856(SB), Z4, Z5
 	VFMADD213PS  constants<>+1920(SB), Z4, Z5
-	VFMADD213PS  constants<>+1024(SB), Z4, Z5
+	VFMADD213PS  constants<>+1984(SB), Z4, Z5
+	VFMADD213PS  constants<>+1088(SB), Z4, Z5
 	VMULPS       Z5, Z0, Z4
-	VANDPS       constants<>+1088(SB), Z0, Z0
-	VCMPPS       $0x11, constants<>+1984(SB), Z0, K1
+	VANDPS       constants<>+1152(SB), Z0, Z0
+	VCMPPS       $0x11, constants<>+2048(SB), Z0, K1
 	VBLENDMPS    Z4, Z1, K1, Z2
 	VMOVUPS      Z2, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	MOVL         $-1, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(BX*4), K1, Z0
 	VADDPS       Z0, Z0, Z1
-	VORPS        constants<>+1600(SB), Z1, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
+	VORPS        constants<>+1664(SB), Z1, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z4
-	VFNMADD231PS constants<>+512(SB), Z4, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z4
 	VFNMADD231PS constants<>+576(SB), Z4, Z1
-	VMOVUPS      constants<>+640(SB), Z4
-	VFMADD213PS  constants<>+704(SB), Z1, Z4
+	VFNMADD231PS constants<>+640(SB), Z4, Z1
+	VMOVUPS      constants<>+704(SB), Z4
 	VFMADD213PS  constants<>+768(SB), Z1, Z4
 	VFMADD213PS  constants<>+832(SB), Z1, Z4
 	VFMADD213PS  constants<>+896(SB), Z1, Z4
 	VFMADD213PS  constants<>+960(SB), Z1, Z4
 	VFMADD213PS  constants<>+1024(SB), Z1, Z4
-	VFMADD213PS  constants<>+1024(SB), Z1, Z4
+	VFMADD213PS  constants<>+1088(SB), Z1, Z4
+	VFMADD213PS  constants<>+1088(SB), Z1, Z4
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z4, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VADDPS       constants<>+1024(SB), Z1, Z4
+	VMOVUPS      constants<>+1088(SB), Z2
+	VADDPS       constants<>+1088(SB), Z1, Z4
 	VDIVPS       Z4, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VSUBPS       Z1, Z2, Z1
-	VANDPS       constants<>+1600(SB), Z0, Z2
+	VANDPS       constants<>+1664(SB), Z0, Z2
 	VORPS        Z2, Z1, Z1
 	VMULPS       Z0, Z0, Z2
-	VMOVUPS      constants<>+1664(SB), Z4
-	VFMADD213PS  constants<>+1728(SB), Z2, Z4
+	VMOVUPS      constants<>+1728(SB), Z4
 	VFMADD213PS  constants<>+1792(SB), Z2, Z4
 	VFMADD213PS  constants<>+1856(SB), Z2, Z4
 	VFMADD213PS  constants<>+1920(SB), Z2, Z4
-	VFMADD213PS  constants<>+1024(SB), Z2, Z4
+	VFMADD213PS  constants<>+1984(SB), Z2, Z4
+	VFMADD213PS  constants<>+1088(SB), Z2, Z4
 	VMULPS       Z4, Z0, Z2
-	VANDPS       constants<>+1088(SB), Z0, Z0
-	VCMPPS       $0x11, constants<>+1984(SB), Z0, K2
+	VANDPS       constants<>+1152(SB), Z0, Z0
+	VCMPPS       $0x11, constants<>+2048(SB), Z0, K2
 	VBLENDMPS    Z2, Z1, K2, Z3
 	VMOVUPS      Z3, K1, (AX)(BX*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -5234,79 +6197,80 @@ TEXT ·tanhSlopeAVX512(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-16, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
 	VADDPS       Z1, Z1, Z1
-	VORPS        constants<>+1600(SB), Z1, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
+	VORPS        constants<>+1664(SB), Z1, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z3
-	VFNMADD231PS constants<>+512(SB), Z3, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z3
 	VFNMADD231PS constants<>+576(SB), Z3, Z1
-	VMOVUPS      constants<>+640(SB), Z3
-	VFMADD213PS  constants<>+704(SB), Z1, Z3
+	VFNMADD231PS constants<>+640(SB), Z3, Z1
+	VMOVUPS      constants<>+704(SB), Z3
 	VFMADD213PS  constants<>+768(SB), Z1, Z3
 	VFMADD213PS  constants<>+832(SB), Z1, Z3
 	VFMADD213PS  constants<>+896(SB), Z1, Z3
 	VFMADD213PS  constants<>+960(SB), Z1, Z3
 	VFMADD213PS  constants<>+1024(SB), Z1, Z3
-	VFMADD213PS  constants<>+1024(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z3, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VADDPS       constants<>+1024(SB), Z1, Z3
+	VMOVUPS      constants<>+1088(SB), Z2
+	VADDPS       constants<>+1088(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VMULPS       Z1, Z2, Z1
-	VMULPS       constants<>+2048(SB), Z1, Z1
+	VMULPS       constants<>+2112(SB), Z1, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done3
 	MOVL         $-1, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
 	VMOVUPS.Z    (CX)(SI*4), K1, Z0
 	VMOVUPS.Z    (DX)(SI*4), K1, Z1
 	VADDPS       Z1, Z1, Z1
-	VORPS        constants<>+1600(SB), Z1, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
+	VORPS        constants<>+1664(SB), Z1, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z3
-	VFNMADD231PS constants<>+512(SB), Z3, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z3
 	VFNMADD231PS constants<>+576(SB), Z3, Z1
-	VMOVUPS      constants<>+640(SB), Z3
-	VFMADD213PS  constants<>+704(SB), Z1, Z3
+	VFNMADD231PS constants<>+640(SB), Z3, Z1
+	VMOVUPS      constants<>+704(SB), Z3
 	VFMADD213PS  constants<>+768(SB), Z1, Z3
 	VFMADD213PS  constants<>+832(SB), Z1, Z3
 	VFMADD213PS  constants<>+896(SB), Z1, Z3
 	VFMADD213PS  constants<>+960(SB), Z1, Z3
 	VFMADD213PS  constants<>+1024(SB), Z1, Z3
-	VFMADD213PS  constants<>+1024(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z3, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VADDPS       constants<>+1024(SB), Z1, Z3
+	VMOVUPS      constants<>+1088(SB), Z2
+	VADDPS       constants<>+1088(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VMULPS       Z1, Z2, Z1
-	VMULPS       constants<>+2048(SB), Z1, Z1
+	VMULPS       constants<>+2112(SB), Z1, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(SI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -5320,30 +6284,30 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $0-48
 	MOVQ DX, SI
 	ANDQ $-16, SI
 	CMPQ BX, SI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Z0
-	VORPS        constants<>+1600(SB), Z0, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
+	VORPS        constants<>+1664(SB), Z0, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z5
-	VFNMADD231PS constants<>+512(SB), Z5, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z5
 	VFNMADD231PS constants<>+576(SB), Z5, Z1
-	VMOVUPS      constants<>+640(SB), Z5
-	VFMADD213PS  constants<>+704(SB), Z1, Z5
+	VFNMADD231PS constants<>+640(SB), Z5, Z1
+	VMOVUPS      constants<>+704(SB), Z5
 	VFMADD213PS  constants<>+768(SB), Z1, Z5
 	VFMADD213PS  constants<>+832(SB), Z1, Z5
 	VFMADD213PS  constants<>+896(SB), Z1, Z5
 	VFMADD213PS  constants<>+960(SB), Z1, Z5
 	VFMADD213PS  constants<>+1024(SB), Z1, Z5
-	VFMADD213PS  constants<>+1024(SB), Z1, Z5
+	VFMADD213PS  constants<>+1088(SB), Z1, Z5
+	VFMADD213PS  constants<>+1088(SB), Z1, Z5
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z5, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VADDPS       constants<>+1024(SB), Z1, Z5
+	VMOVUPS      constants<>+1088(SB), Z2
+	VADDPS       constants<>+1088(SB), Z1, Z5
 	VDIVPS       Z5, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VXORPS       Z5, Z5, Z5
@@ -5352,35 +6316,36 @@ loop1:
 	VMOVUPS      Z3, (AX)(BX*4)
 	ADDQ         $+16, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	MOVL         $-1, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(BX*4), K1, Z0
-	VORPS        constants<>+1600(SB), Z0, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
+	VORPS        constants<>+1664(SB), Z0, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z3
-	VFNMADD231PS constants<>+512(SB), Z3, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z3
 	VFNMADD231PS constants<>+576(SB), Z3, Z1
-	VMOVUPS      constants<>+640(SB), Z3
-	VFMADD213PS  constants<>+704(SB), Z1, Z3
+	VFNMADD231PS constants<>+640(SB), Z3, Z1
+	VMOVUPS      constants<>+704(SB), Z3
 	VFMADD213PS  constants<>+768(SB), Z1, Z3
 	VFMADD213PS  constants<>+832(SB), Z1, Z3
 	VFMADD213PS  constants<>+896(SB), Z1, Z3
 	VFMADD213PS  constants<>+960(SB), Z1, Z3
 	VFMADD213PS  constants<>+1024(SB), Z1, Z3
-	VFMADD213PS  constants<>+1024(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z3, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VADDPS       constants<>+1024(SB), Z1, Z3
+	VMOVUPS      constants<>+1088(SB), Z2
+	VADDPS       constants<>+1088(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VXORPS       Z3, Z3, Z3
@@ -5388,7 +6353,7 @@ done2:
 	VBLENDMPS    Z1, Z2, K2, Z4
 	VMOVUPS      Z4, K1, (AX)(BX*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -5403,31 +6368,31 @@ TEXT ·sigmoidSlopeAVX512(SB), NOSPLIT, $0-72
 	MOVQ BX, DI
 	ANDQ $-16, DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(SI*4), Z0
 	VMOVUPS      (DX)(SI*4), Z1
-	VORPS        constants<>+1600(SB), Z1, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
+	VORPS        constants<>+1664(SB), Z1, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z3
-	VFNMADD231PS constants<>+512(SB), Z3, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z3
 	VFNMADD231PS constants<>+576(SB), Z3, Z1
-	VMOVUPS      constants<>+640(SB), Z3
-	VFMADD213PS  constants<>+704(SB), Z1, Z3
+	VFNMADD231PS constants<>+640(SB), Z3, Z1
+	VMOVUPS      constants<>+704(SB), Z3
 	VFMADD213PS  constants<>+768(SB), Z1, Z3
 	VFMADD213PS  constants<>+832(SB), Z1, Z3
 	VFMADD213PS  constants<>+896(SB), Z1, Z3
 	VFMADD213PS  constants<>+960(SB), Z1, Z3
 	VFMADD213PS  constants<>+1024(SB), Z1, Z3
-	VFMADD213PS  constants<>+1024(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z3, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VADDPS       constants<>+1024(SB), Z1, Z3
+	VMOVUPS      constants<>+1088(SB), Z2
+	VADDPS       constants<>+1088(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VMULPS       Z1, Z2, Z1
@@ -5435,43 +6400,44 @@ loop1:
 	VMOVUPS      Z0, (AX)(SI*4)
 	ADDQ         $+16, SI
 	CMPQ         SI, DI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         SI, BX
+	JE           done1
 	SUBQ         SI, BX
-	JZ           done3
 	MOVL         $-1, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
 	VMOVUPS.Z    (CX)(SI*4), K1, Z0
 	VMOVUPS.Z    (DX)(SI*4), K1, Z1
-	VORPS        constants<>+1600(SB), Z1, Z1
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z1, Z2, Z1
+	VORPS        constants<>+1664(SB), Z1, Z1
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z1, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z3
-	VFNMADD231PS constants<>+512(SB), Z3, Z1
+	VMAXPS       Z1, Z2, Z1
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z1, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z3
 	VFNMADD231PS constants<>+576(SB), Z3, Z1
-	VMOVUPS      constants<>+640(SB), Z3
-	VFMADD213PS  constants<>+704(SB), Z1, Z3
+	VFNMADD231PS constants<>+640(SB), Z3, Z1
+	VMOVUPS      constants<>+704(SB), Z3
 	VFMADD213PS  constants<>+768(SB), Z1, Z3
 	VFMADD213PS  constants<>+832(SB), Z1, Z3
 	VFMADD213PS  constants<>+896(SB), Z1, Z3
 	VFMADD213PS  constants<>+960(SB), Z1, Z3
 	VFMADD213PS  constants<>+1024(SB), Z1, Z3
-	VFMADD213PS  constants<>+1024(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
+	VFMADD213PS  constants<>+1088(SB), Z1, Z3
 	VPSLLD       $0x17, Z2, Z1
 	VMULPS       Z1, Z3, Z1
-	VMOVUPS      constants<>+1024(SB), Z2
-	VADDPS       constants<>+1024(SB), Z1, Z3
+	VMOVUPS      constants<>+1088(SB), Z2
+	VADDPS       constants<>+1088(SB), Z1, Z3
 	VDIVPS       Z3, Z2, Z2
 	VMULPS       Z2, Z1, Z1
 	VMULPS       Z1, Z2, Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (AX)(SI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -5488,9 +6454,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-28
 	MOVQ   CX, BX
 	ANDQ   $-64, BX
 	CMPQ   DX, BX
-	JGE    done2
+	JGE    done3
 
-loop1:
+loop2:
 	VMOVUPS (AX)(DX*4), Z4
 	VADDPS  Z4, Z0, Z0
 	VMOVUPS 64(AX)(DX*4), Z4
@@ -5501,31 +6467,34 @@ loop1:
 	VADDPS  Z4, Z3, Z3
 	ADDQ    $+64, DX
 	CMPQ    DX, BX
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ DX, CX
+	JE   done1
 	MOVQ CX, BX
 	ANDQ $-16, BX
 	CMPQ DX, BX
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (AX)(DX*4), Z4
 	VADDPS  Z4, Z0, Z0
 	ADDQ    $+16, DX
 	CMPQ    DX, BX
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ      DX, CX
+	JE        done1
 	SUBQ      DX, CX
-	JZ        done5
 	MOVL      $-1, BX
 	BZHIL     CX, BX, BX
 	KMOVW     BX, K1
 	VMOVUPS.Z (AX)(DX*4), K1, Z4
 	VADDPS    Z4, Z0, Z0
 
-done5:
+done1:
 	VADDPS        Z2, Z0, Z0
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z1, Z0, Z0
@@ -5541,96 +6510,22 @@ done5:
 	VZEROUPPER
 	RET
 
-// func squaredDistanceAVX512(x []float32, centre float32) float32
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·squaredDistanceAVX512(SB), NOSPLIT, $0-36
-	MOVQ         x_base+0(FP), AX
-	VXORPS       Z0, Z0, Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VBROADCASTSS centre+24(FP), Z4
-	MOVQ         x_len+8(FP), CX
-	XORL         DX, DX
-	MOVQ         CX, BX
-	ANDQ         $-64, BX
-	CMPQ         DX, BX
-	JGE          done2
-
-loop1:
-	VMOVUPS     (AX)(DX*4), Z5
-	VSUBPS      Z4, Z5, Z5
-	VFMADD231PS Z5, Z5, Z0
-	VMOVUPS     64(AX)(DX*4), Z5
-	VSUBPS      Z4, Z5, Z5
-	VFMADD231PS Z5, Z5, Z1
-	VMOVUPS     128(AX)(DX*4), Z5
-	VSUBPS      Z4, Z5, Z5
-	VFMADD231PS Z5, Z5, Z2
-	VMOVUPS     192(AX)(DX*4), Z5
-	VSUBPS      Z4, Z5, Z5
-	VFMADD231PS Z5, Z5, Z3
-	ADDQ        $+64, DX
-	CMPQ        DX, BX
-	JLT         loop1
-
-done2:
-	MOVQ CX, BX
-	ANDQ $-16, BX
-	CMPQ DX, BX
-	JGE  done4
-
-loop3:
-	VMOVUPS     (AX)(DX*4), Z5
-	VSUBPS      Z4, Z5, Z5
-	VFMADD231PS Z5, Z5, Z0
-	ADDQ        $+16, DX
-	CMPQ        DX, BX
-	JLT         loop3
-
-done4:
-	SUBQ        DX, CX
-	JZ          done5
-	MOVL        $-1, BX
-	BZHIL       CX, BX, BX
-	KMOVW       BX, K1
-	VMOVUPS.Z   (AX)(DX*4), K1, Z5
-	VSUBPS      Z4, Z5, Z4
-	VMOVAPS.Z   Z4, K1, Z4
-	VFMADD231PS Z4, Z4, Z0
-
-done5:
-	VADDPS        Z2, Z0, Z0
-	VADDPS        Z3, Z1, Z1
-	VADDPS        Z1, Z0, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y1
-	VADDPS        Y1, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X1
-	VADDPS        X0, X1, X1
-	VMOVHLPS      X1, X1, X0
-	VADDPS        X0, X1, X1
-	VMOVSHDUP     X1, X0
-	VADDPS        X0, X1, X1
-	VMOVSS        X1, ret+32(FP)
-	VZEROUPPER
-	RET
-
 // func maxAVX512(x []float32) float32
 // Requires: AVX, AVX512F, BMI2
 TEXT ·maxAVX512(SB), NOSPLIT, $0-28
 	MOVQ    x_base+0(FP), AX
-	VMOVUPS constants<>+2112(SB), Z0
-	VMOVUPS constants<>+2112(SB), Z1
-	VMOVUPS constants<>+2112(SB), Z2
-	VMOVUPS constants<>+2112(SB), Z3
+	VMOVUPS constants<>+2176(SB), Z0
+	VMOVUPS constants<>+2176(SB), Z1
+	VMOVUPS constants<>+2176(SB), Z2
+	VMOVUPS constants<>+2176(SB), Z3
 	MOVQ    x_len+8(FP), CX
 	XORL    DX, DX
 	MOVQ    CX, BX
 	ANDQ    $-64, BX
 	CMPQ    DX, BX
-	JGE     done2
+	JGE     done3
 
-loop1:
+loop2:
 	VMOVUPS (AX)(DX*4), Z4
 	VMAXPS  Z0, Z4, Z0
 	VMOVUPS 64(AX)(DX*4), Z4
@@ -5641,24 +6536,27 @@ loop1:
 	VMAXPS  Z3, Z4, Z3
 	ADDQ    $+64, DX
 	CMPQ    DX, BX
-	JLT     loop1
+	JLT     loop2
 
-done2:
+done3:
+	CMPQ DX, CX
+	JE   done1
 	MOVQ CX, BX
 	ANDQ $-16, BX
 	CMPQ DX, BX
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS (AX)(DX*4), Z4
 	VMAXPS  Z0, Z4, Z0
 	ADDQ    $+16, DX
 	CMPQ    DX, BX
-	JLT     loop3
+	JLT     loop4
 
-done4:
+done5:
+	CMPQ      DX, CX
+	JE        done1
 	SUBQ      DX, CX
-	JZ        done5
 	MOVL      $-1, BX
 	BZHIL     CX, BX, BX
 	KMOVW     BX, K1
@@ -5666,7 +6564,7 @@ done4:
 	VBLENDMPS Z4, Z0, K1, Z5
 	VMAXPS    Z0, Z5, Z0
 
-done5:
+done1:
 	VMAXPS        Z2, Z0, Z0
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z1, Z0, Z0
@@ -5699,9 +6597,9 @@ TEXT ·sumSquaresAVX512(SB), NOSPLIT, $0-32
 	MOVQ   CX, BX
 	ANDQ   $-64, BX
 	CMPQ   DX, BX
-	JGE    done2
+	JGE    done3
 
-loop1:
+loop2:
 	VMOVUPS       (AX)(DX*4), Z8
 	VEXTRACTF64X4 $0x01, Z8, Y9
 	VCVTPS2PD     Y8, Z8
@@ -5728,15 +6626,17 @@ loop1:
 	VFMADD231PD   Z8, Z8, Z7
 	ADDQ          $+64, DX
 	CMPQ          DX, BX
-	JLT           loop1
+	JLT           loop2
 
-done2:
+done3:
+	CMPQ DX, CX
+	JE   done1
 	MOVQ CX, BX
 	ANDQ $-16, BX
 	CMPQ DX, BX
-	JGE  done4
+	JGE  done5
 
-loop3:
+loop4:
 	VMOVUPS       (AX)(DX*4), Z8
 	VEXTRACTF64X4 $0x01, Z8, Y9
 	VCVTPS2PD     Y8, Z8
@@ -5745,11 +6645,12 @@ loop3:
 	VFMADD231PD   Z8, Z8, Z1
 	ADDQ          $+16, DX
 	CMPQ          DX, BX
-	JLT           loop3
+	JLT           loop4
 
-done4:
+done5:
+	CMPQ          DX, CX
+	JE            done1
 	SUBQ          DX, CX
-	JZ            done5
 	MOVL          $-1, BX
 	BZHIL         CX, BX, BX
 	KMOVW         BX, K1
@@ -5760,7 +6661,7 @@ done4:
 	VCVTPS2PD     Y9, Z8
 	VFMADD231PD   Z8, Z8, Z1
 
-done5:
+done1:
 	VADDPD        Z4, Z0, Z0
 	VADDPD        Z5, Z1, Z1
 	VADDPD        Z6, Z2, Z2
@@ -5789,64 +6690,65 @@ TEXT ·expSumAVX512(SB), NOSPLIT, $0-60
 	MOVQ         DX, SI
 	ANDQ         $-16, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(BX*4), Z2
 	VSUBPS       Z0, Z2, Z2
-	VMOVUPS      constants<>+320(SB), Z3
-	VMAXPS       Z2, Z3, Z2
 	VMOVUPS      constants<>+384(SB), Z3
-	VFMADD231PS  constants<>+448(SB), Z2, Z3
-	VSUBPS       constants<>+384(SB), Z3, Z4
-	VFNMADD231PS constants<>+512(SB), Z4, Z2
+	VMAXPS       Z2, Z3, Z2
+	VMOVUPS      constants<>+448(SB), Z3
+	VFMADD231PS  constants<>+512(SB), Z2, Z3
+	VSUBPS       constants<>+448(SB), Z3, Z4
 	VFNMADD231PS constants<>+576(SB), Z4, Z2
-	VMOVUPS      constants<>+640(SB), Z4
-	VFMADD213PS  constants<>+704(SB), Z2, Z4
+	VFNMADD231PS constants<>+640(SB), Z4, Z2
+	VMOVUPS      constants<>+704(SB), Z4
 	VFMADD213PS  constants<>+768(SB), Z2, Z4
 	VFMADD213PS  constants<>+832(SB), Z2, Z4
 	VFMADD213PS  constants<>+896(SB), Z2, Z4
 	VFMADD213PS  constants<>+960(SB), Z2, Z4
 	VFMADD213PS  constants<>+1024(SB), Z2, Z4
-	VFMADD213PS  constants<>+1024(SB), Z2, Z4
+	VFMADD213PS  constants<>+1088(SB), Z2, Z4
+	VFMADD213PS  constants<>+1088(SB), Z2, Z4
 	VPSLLD       $0x17, Z3, Z2
 	VMULPS       Z2, Z4, Z2
 	VMOVUPS      Z2, (AX)(BX*4)
 	VADDPS       Z2, Z1, Z1
 	ADDQ         $+16, BX
 	CMPQ         BX, SI
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         BX, DX
+	JE           done1
 	SUBQ         BX, DX
-	JZ           done3
 	MOVL         $-1, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
 	VMOVUPS.Z    (CX)(BX*4), K1, Z2
 	VSUBPS       Z0, Z2, Z0
-	VMOVUPS      constants<>+320(SB), Z2
-	VMAXPS       Z0, Z2, Z0
 	VMOVUPS      constants<>+384(SB), Z2
-	VFMADD231PS  constants<>+448(SB), Z0, Z2
-	VSUBPS       constants<>+384(SB), Z2, Z3
-	VFNMADD231PS constants<>+512(SB), Z3, Z0
+	VMAXPS       Z0, Z2, Z0
+	VMOVUPS      constants<>+448(SB), Z2
+	VFMADD231PS  constants<>+512(SB), Z0, Z2
+	VSUBPS       constants<>+448(SB), Z2, Z3
 	VFNMADD231PS constants<>+576(SB), Z3, Z0
-	VMOVUPS      constants<>+640(SB), Z3
-	VFMADD213PS  constants<>+704(SB), Z0, Z3
+	VFNMADD231PS constants<>+640(SB), Z3, Z0
+	VMOVUPS      constants<>+704(SB), Z3
 	VFMADD213PS  constants<>+768(SB), Z0, Z3
 	VFMADD213PS  constants<>+832(SB), Z0, Z3
 	VFMADD213PS  constants<>+896(SB), Z0, Z3
 	VFMADD213PS  constants<>+960(SB), Z0, Z3
 	VFMADD213PS  constants<>+1024(SB), Z0, Z3
-	VFMADD213PS  constants<>+1024(SB), Z0, Z3
+	VFMADD213PS  constants<>+1088(SB), Z0, Z3
+	VFMADD213PS  constants<>+1088(SB), Z0, Z3
 	VPSLLD       $0x17, Z2, Z0
 	VMULPS       Z0, Z3, Z0
 	VMOVUPS      Z0, K1, (AX)(BX*4)
 	VMOVAPS.Z    Z0, K1, Z0
 	VADDPS       Z0, Z1, Z1
 
-done3:
+done1:
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPS        Y0, Y1, Y1
 	VEXTRACTF128  $0x01, Y1, X0
@@ -5869,110 +6771,111 @@ TEXT ·softmaxColumnsAVX512(SB), NOSPLIT, $0-60
 	MOVQ         CX, BX
 	ANDQ         $-16, BX
 	CMPQ         DX, BX
-	JGE          done2
+	JGE          done3
 
-loop1:
-	VMOVUPS constants<>+2112(SB), Z1
+loop2:
+	VMOVUPS constants<>+2176(SB), Z1
 	VXORPS  Z2, Z2, Z2
 	MOVQ    logSums_len+8(FP), SI
 	SHLQ    $0x02, SI
 	MOVQ    scores_base+24(FP), DI
 	MOVQ    rows+48(FP), R8
 	TESTQ   R8, R8
-	JZ      done4
+	JZ      done5
 
-loop3:
+loop4:
 	VMOVUPS (DI)(DX*4), Z3
 	VMAXPS  Z1, Z3, Z1
 	ADDQ    SI, DI
 	DECQ    R8
-	JNZ     loop3
+	JNZ     loop4
 
-done4:
+done5:
 	MOVQ  logSums_len+8(FP), SI
 	SHLQ  $0x02, SI
 	MOVQ  scores_base+24(FP), DI
 	MOVQ  rows+48(FP), R8
 	TESTQ R8, R8
-	JZ    done6
+	JZ    done7
 
-loop5:
+loop6:
 	VMOVUPS      (DI)(DX*4), Z3
 	VSUBPS       Z1, Z3, Z3
 	VMULPS       Z0, Z3, Z3
-	VMOVUPS      constants<>+320(SB), Z4
-	VMAXPS       Z3, Z4, Z3
 	VMOVUPS      constants<>+384(SB), Z4
-	VFMADD231PS  constants<>+448(SB), Z3, Z4
-	VSUBPS       constants<>+384(SB), Z4, Z5
-	VFNMADD231PS constants<>+512(SB), Z5, Z3
+	VMAXPS       Z3, Z4, Z3
+	VMOVUPS      constants<>+448(SB), Z4
+	VFMADD231PS  constants<>+512(SB), Z3, Z4
+	VSUBPS       constants<>+448(SB), Z4, Z5
 	VFNMADD231PS constants<>+576(SB), Z5, Z3
-	VMOVUPS      constants<>+640(SB), Z5
-	VFMADD213PS  constants<>+704(SB), Z3, Z5
+	VFNMADD231PS constants<>+640(SB), Z5, Z3
+	VMOVUPS      constants<>+704(SB), Z5
 	VFMADD213PS  constants<>+768(SB), Z3, Z5
 	VFMADD213PS  constants<>+832(SB), Z3, Z5
 	VFMADD213PS  constants<>+896(SB), Z3, Z5
 	VFMADD213PS  constants<>+960(SB), Z3, Z5
 	VFMADD213PS  constants<>+1024(SB), Z3, Z5
-	VFMADD213PS  constants<>+1024(SB), Z3, Z5
+	VFMADD213PS  constants<>+1088(SB), Z3, Z5
+	VFMADD213PS  constants<>+1088(SB), Z3, Z5
 	VPSLLD       $0x17, Z4, Z3
 	VMULPS       Z3, Z5, Z3
 	VMOVUPS      Z3, (DI)(DX*4)
 	VADDPS       Z3, Z2, Z2
 	ADDQ         SI, DI
 	DECQ         R8
-	JNZ          loop5
+	JNZ          loop6
 
-done6:
-	VMOVUPS constants<>+1024(SB), Z3
+done7:
+	VMOVUPS constants<>+1088(SB), Z3
 	VDIVPS  Z2, Z3, Z3
 	MOVQ    logSums_len+8(FP), SI
 	SHLQ    $0x02, SI
 	MOVQ    scores_base+24(FP), DI
 	MOVQ    rows+48(FP), R8
 	TESTQ   R8, R8
-	JZ      done8
+	JZ      done9
 
-loop7:
+loop8:
 	VMOVUPS (DI)(DX*4), Z4
 	VMULPS  Z3, Z4, Z4
 	VMOVUPS Z4, (DI)(DX*4)
 	ADDQ    SI, DI
 	DECQ    R8
-	JNZ     loop7
+	JNZ     loop8
 
-done8:
-	VPSUBD      constants<>+2176(SB), Z2, Z3
+done9:
+	VPSUBD      constants<>+2240(SB), Z2, Z3
 	VPSRAD      $0x17, Z3, Z3
 	VPSLLD      $0x17, Z3, Z4
 	VPSUBD      Z4, Z2, Z4
-	VSUBPS      constants<>+1024(SB), Z4, Z5
-	VADDPS      constants<>+1024(SB), Z4, Z4
+	VSUBPS      constants<>+1088(SB), Z4, Z5
+	VADDPS      constants<>+1088(SB), Z4, Z4
 	VDIVPS      Z4, Z5, Z4
 	VMULPS      Z4, Z4, Z5
-	VMOVUPS     constants<>+2240(SB), Z6
-	VFMADD213PS constants<>+2304(SB), Z5, Z6
+	VMOVUPS     constants<>+2304(SB), Z6
 	VFMADD213PS constants<>+2368(SB), Z5, Z6
 	VFMADD213PS constants<>+2432(SB), Z5, Z6
 	VFMADD213PS constants<>+2496(SB), Z5, Z6
+	VFMADD213PS constants<>+2560(SB), Z5, Z6
 	VMULPS      Z6, Z4, Z4
 	VCVTDQ2PS   Z3, Z3
-	VFMADD231PS constants<>+2560(SB), Z3, Z4
+	VFMADD231PS constants<>+2624(SB), Z3, Z4
 	VSUBPS      Z2, Z2, Z2
 	VADDPS      Z2, Z4, Z2
 	VFMADD231PS Z1, Z0, Z2
 	VMOVUPS     Z2, (AX)(DX*4)
 	ADDQ        $+16, DX
 	CMPQ        DX, BX
-	JLT         loop1
+	JLT         loop2
 
-done2:
+done3:
+	CMPQ    DX, CX
+	JE      done1
 	SUBQ    DX, CX
-	JZ      done9
 	MOVL    $-1, BX
 	BZHIL   CX, BX, BX
 	KMOVW   BX, K1
-	VMOVUPS constants<>+2112(SB), Z1
+	VMOVUPS constants<>+2176(SB), Z1
 	VXORPS  Z2, Z2, Z2
 	MOVQ    logSums_len+8(FP), CX
 	SHLQ    $0x02, CX
@@ -6000,21 +6903,21 @@ loop12:
 	VMOVUPS.Z    (BX)(DX*4), K1, Z3
 	VSUBPS       Z1, Z3, Z3
 	VMULPS       Z0, Z3, Z3
-	VMOVUPS      constants<>+320(SB), Z4
-	VMAXPS       Z3, Z4, Z3
 	VMOVUPS      constants<>+384(SB), Z4
-	VFMADD231PS  constants<>+448(SB), Z3, Z4
-	VSUBPS       constants<>+384(SB), Z4, Z5
-	VFNMADD231PS constants<>+512(SB), Z5, Z3
+	VMAXPS       Z3, Z4, Z3
+	VMOVUPS      constants<>+448(SB), Z4
+	VFMADD231PS  constants<>+512(SB), Z3, Z4
+	VSUBPS       constants<>+448(SB), Z4, Z5
 	VFNMADD231PS constants<>+576(SB), Z5, Z3
-	VMOVUPS      constants<>+640(SB), Z5
-	VFMADD213PS  constants<>+704(SB), Z3, Z5
+	VFNMADD231PS constants<>+640(SB), Z5, Z3
+	VMOVUPS      constants<>+704(SB), Z5
 	VFMADD213PS  constants<>+768(SB), Z3, Z5
 	VFMADD213PS  constants<>+832(SB), Z3, Z5
 	VFMADD213PS  constants<>+896(SB), Z3, Z5
 	VFMADD213PS  constants<>+960(SB), Z3, Z5
 	VFMADD213PS  constants<>+1024(SB), Z3, Z5
-	VFMADD213PS  constants<>+1024(SB), Z3, Z5
+	VFMADD213PS  constants<>+1088(SB), Z3, Z5
+	VFMADD213PS  constants<>+1088(SB), Z3, Z5
 	VPSLLD       $0x17, Z4, Z3
 	VMULPS       Z3, Z5, Z3
 	VMOVUPS      Z3, K1, (BX)(DX*4)
@@ -6024,7 +6927,7 @@ loop12:
 	JNZ          loop12
 
 done13:
-	VMOVUPS constants<>+1024(SB), Z3
+	VMOVUPS constants<>+1088(SB), Z3
 	VDIVPS  Z2, Z3, Z3
 	MOVQ    logSums_len+8(FP), CX
 	SHLQ    $0x02, CX
@@ -6042,28 +6945,28 @@ loop14:
 	JNZ       loop14
 
 done15:
-	VPSUBD      constants<>+2176(SB), Z2, Z3
+	VPSUBD      constants<>+2240(SB), Z2, Z3
 	VPSRAD      $0x17, Z3, Z3
 	VPSLLD      $0x17, Z3, Z4
 	VPSUBD      Z4, Z2, Z4
-	VSUBPS      constants<>+1024(SB), Z4, Z5
-	VADDPS      constants<>+1024(SB), Z4, Z4
+	VSUBPS      constants<>+1088(SB), Z4, Z5
+	VADDPS      constants<>+1088(SB), Z4, Z4
 	VDIVPS      Z4, Z5, Z4
 	VMULPS      Z4, Z4, Z5
-	VMOVUPS     constants<>+2240(SB), Z6
-	VFMADD213PS constants<>+2304(SB), Z5, Z6
+	VMOVUPS     constants<>+2304(SB), Z6
 	VFMADD213PS constants<>+2368(SB), Z5, Z6
 	VFMADD213PS constants<>+2432(SB), Z5, Z6
 	VFMADD213PS constants<>+2496(SB), Z5, Z6
+	VFMADD213PS constants<>+2560(SB), Z5, Z6
 	VMULPS      Z6, Z4, Z4
 	VCVTDQ2PS   Z3, Z3
-	VFMADD231PS constants<>+2560(SB), Z3, Z4
+	VFMADD231PS constants<>+2624(SB), Z3, Z4
 	VSUBPS      Z2, Z2, Z2
 	VADDPS      Z2, Z4, Z2
 	VFMADD231PS Z1, Z0, Z2
 	VMOVUPS     Z2, K1, (AX)(DX*4)
 
-done9:
+done1:
 	VZEROUPPER
 	RET
 
@@ -6079,9 +6982,9 @@ TEXT ·softmaxColumnsGradAVX512(SB), NOSPLIT, $0-108
 	MOVQ         DX, SI
 	ANDQ         $-16, SI
 	CMPQ         BX, SI
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS (AX)(BX*4), Z2
 	VMOVUPS (CX)(BX*4), Z3
 	MOVQ    logSums_len+8(FP), DI
@@ -6090,27 +6993,27 @@ loop1:
 	MOVQ    grads_base+72(FP), R9
 	MOVQ    rows+96(FP), R10
 	TESTQ   R10, R10
-	JZ      done4
+	JZ      done5
 
-loop3:
+loop4:
 	VMOVUPS      (R8)(BX*4), Z4
 	VFMSUB213PS  Z2, Z0, Z4
 	VMINPS       Z4, Z1, Z4
-	VMOVUPS      constants<>+320(SB), Z5
-	VMAXPS       Z4, Z5, Z4
 	VMOVUPS      constants<>+384(SB), Z5
-	VFMADD231PS  constants<>+448(SB), Z4, Z5
-	VSUBPS       constants<>+384(SB), Z5, Z6
-	VFNMADD231PS constants<>+512(SB), Z6, Z4
+	VMAXPS       Z4, Z5, Z4
+	VMOVUPS      constants<>+448(SB), Z5
+	VFMADD231PS  constants<>+512(SB), Z4, Z5
+	VSUBPS       constants<>+448(SB), Z5, Z6
 	VFNMADD231PS constants<>+576(SB), Z6, Z4
-	VMOVUPS      constants<>+640(SB), Z6
-	VFMADD213PS  constants<>+704(SB), Z4, Z6
+	VFNMADD231PS constants<>+640(SB), Z6, Z4
+	VMOVUPS      constants<>+704(SB), Z6
 	VFMADD213PS  constants<>+768(SB), Z4, Z6
 	VFMADD213PS  constants<>+832(SB), Z4, Z6
 	VFMADD213PS  constants<>+896(SB), Z4, Z6
 	VFMADD213PS  constants<>+960(SB), Z4, Z6
 	VFMADD213PS  constants<>+1024(SB), Z4, Z6
-	VFMADD213PS  constants<>+1024(SB), Z4, Z6
+	VFMADD213PS  constants<>+1088(SB), Z4, Z6
+	VFMADD213PS  constants<>+1088(SB), Z4, Z6
 	VPSLLD       $0x17, Z5, Z4
 	VMULPS       Z4, Z6, Z4
 	VMOVUPS      Z4, (R8)(BX*4)
@@ -6122,16 +7025,17 @@ loop3:
 	ADDQ         DI, R8
 	ADDQ         DI, R9
 	DECQ         R10
-	JNZ          loop3
+	JNZ          loop4
 
-done4:
+done5:
 	ADDQ $+16, BX
 	CMPQ BX, SI
-	JLT  loop1
+	JLT  loop2
 
-done2:
+done3:
+	CMPQ      BX, DX
+	JE        done1
 	SUBQ      BX, DX
-	JZ        done5
 	MOVL      $-1, SI
 	BZHIL     DX, SI, SI
 	KMOVW     SI, K1
@@ -6149,21 +7053,21 @@ loop6:
 	VMOVUPS.Z    (CX)(BX*4), K1, Z4
 	VFMSUB213PS  Z2, Z0, Z4
 	VMINPS       Z4, Z1, Z4
-	VMOVUPS      constants<>+320(SB), Z5
-	VMAXPS       Z4, Z5, Z4
 	VMOVUPS      constants<>+384(SB), Z5
-	VFMADD231PS  constants<>+448(SB), Z4, Z5
-	VSUBPS       constants<>+384(SB), Z5, Z6
-	VFNMADD231PS constants<>+512(SB), Z6, Z4
+	VMAXPS       Z4, Z5, Z4
+	VMOVUPS      constants<>+448(SB), Z5
+	VFMADD231PS  constants<>+512(SB), Z4, Z5
+	VSUBPS       constants<>+448(SB), Z5, Z6
 	VFNMADD231PS constants<>+576(SB), Z6, Z4
-	VMOVUPS      constants<>+640(SB), Z6
-	VFMADD213PS  constants<>+704(SB), Z4, Z6
+	VFNMADD231PS constants<>+640(SB), Z6, Z4
+	VMOVUPS      constants<>+704(SB), Z6
 	VFMADD213PS  constants<>+768(SB), Z4, Z6
 	VFMADD213PS  constants<>+832(SB), Z4, Z6
 	VFMADD213PS  constants<>+896(SB), Z4, Z6
 	VFMADD213PS  constants<>+960(SB), Z4, Z6
 	VFMADD213PS  constants<>+1024(SB), Z4, Z6
-	VFMADD213PS  constants<>+1024(SB), Z4, Z6
+	VFMADD213PS  constants<>+1088(SB), Z4, Z6
+	VFMADD213PS  constants<>+1088(SB), Z4, Z6
 	VPSLLD       $0x17, Z5, Z4
 	VMULPS       Z4, Z6, Z4
 	VMOVUPS      Z4, K1, (CX)(BX*4)
@@ -6178,287 +7082,497 @@ loop6:
 	JNZ          loop6
 
 done7:
-done5:
+done1:
 	VZEROUPPER
 	RET
 
-// func normalizeAVX512(dst []float32, x []float32, gain []float32, bias []float32, mean float32, rstd float32)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·normalizeAVX512(SB), NOSPLIT, $0-104
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         gain_base+48(FP), CX
-	MOVQ         bias_base+72(FP), DX
-	MOVQ         x_base+24(FP), BX
-	VBROADCASTSS mean+96(FP), Z0
-	VBROADCASTSS rstd+100(FP), Z1
-	MOVQ         dst_len+8(FP), SI
-	XORL         DI, DI
-	MOVQ         SI, R8
-	ANDQ         $-32, R8
-	CMPQ         DI, R8
-	JGE          done2
+// func normalizeAVX512(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·normalizeAVX512(SB), NOSPLIT, $0-124
+	MOVQ         stats_base+0(FP), AX
+	MOVQ         x_base+48(FP), CX
+	MOVQ         gain_base+72(FP), DX
+	MOVQ         gain_len+80(FP), BX
+	VMOVD        BX, X0
+	VBROADCASTSS X0, Z0
+	VCVTDQ2PS    Z0, Z0
+	MOVQ         y_base+24(FP), SI
+	MOVQ         bias_base+96(FP), DI
+	MOVQ         stats_len+8(FP), R8
+	SHRQ         $0x01, R8
+	TESTQ        R8, R8
+	JZ           done2
 
 loop1:
-	VMOVUPS     (DX)(DI*4), Z2
-	VMOVUPS     (BX)(DI*4), Z3
-	VSUBPS      Z0, Z3, Z3
-	VMULPS      Z1, Z3, Z3
-	VMOVUPS     (CX)(DI*4), Z4
-	VFMADD231PS Z3, Z4, Z2
-	VMOVUPS     Z2, (AX)(DI*4)
-	VMOVUPS     64(DX)(DI*4), Z2
-	VMOVUPS     64(BX)(DI*4), Z3
-	VSUBPS      Z0, Z3, Z3
-	VMULPS      Z1, Z3, Z3
-	VMOVUPS     64(CX)(DI*4), Z4
-	VFMADD231PS Z3, Z4, Z2
-	VMOVUPS     Z2, 64(AX)(DI*4)
-	ADDQ        $+32, DI
-	CMPQ        DI, R8
-	JLT         loop1
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	XORL   R9, R9
+	MOVQ   BX, R10
+	ANDQ   $-64, R10
+	CMPQ   R9, R10
+	JGE    done5
 
-done2:
-	MOVQ SI, R8
-	ANDQ $-16, R8
-	CMPQ DI, R8
-	JGE  done4
-
-loop3:
-	VMOVUPS     (DX)(DI*4), Z2
-	VMOVUPS     (BX)(DI*4), Z3
-	VSUBPS      Z0, Z3, Z3
-	VMULPS      Z1, Z3, Z3
-	VMOVUPS     (CX)(DI*4), Z4
-	VFMADD231PS Z3, Z4, Z2
-	VMOVUPS     Z2, (AX)(DI*4)
-	ADDQ        $+16, DI
-	CMPQ        DI, R8
-	JLT         loop3
-
-done4:
-	SUBQ        DI, SI
-	JZ          done5
-	MOVL        $-1, R8
-	BZHIL       SI, R8, R8
-	KMOVW       R8, K1
-	VMOVUPS.Z   (DX)(DI*4), K1, Z2
-	VMOVUPS.Z   (BX)(DI*4), K1, Z3
-	VSUBPS      Z0, Z3, Z0
-	VMULPS      Z1, Z0, Z0
-	VMOVAPS.Z   Z0, K1, Z0
-	VMOVUPS.Z   (CX)(DI*4), K1, Z1
-	VFMADD231PS Z0, Z1, Z2
-	VMOVUPS     Z2, K1, (AX)(DI*4)
+loop4:
+	VMOVUPS (CX)(R9*4), Z5
+	VADDPS  Z5, Z1, Z1
+	VMOVUPS 64(CX)(R9*4), Z5
+	VADDPS  Z5, Z2, Z2
+	VMOVUPS 128(CX)(R9*4), Z5
+	VADDPS  Z5, Z3, Z3
+	VMOVUPS 192(CX)(R9*4), Z5
+	VADDPS  Z5, Z4, Z4
+	ADDQ    $+64, R9
+	CMPQ    R9, R10
+	JLT     loop4
 
 done5:
+	CMPQ R9, BX
+	JE   done3
+	MOVQ BX, R10
+	ANDQ $-16, R10
+	CMPQ R9, R10
+	JGE  done7
+
+loop6:
+	VMOVUPS (CX)(R9*4), Z5
+	VADDPS  Z5, Z1, Z1
+	ADDQ    $+16, R9
+	CMPQ    R9, R10
+	JLT     loop6
+
+done7:
+	CMPQ      R9, BX
+	JE        done3
+	MOVQ      BX, R10
+	SUBQ      R9, R10
+	MOVL      $-1, R11
+	BZHIL     R10, R11, R11
+	KMOVW     R11, K1
+	VMOVUPS.Z (CX)(R9*4), K1, Z5
+	VADDPS    Z5, Z1, Z1
+
+done3:
+	VADDPS        Z3, Z1, Z1
+	VADDPS        Z4, Z2, Z2
+	VADDPS        Z2, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y2
+	VADDPS        Y2, Y1, Y1
+	VEXTRACTF128  $0x01, Y1, X2
+	VADDPS        X1, X2, X2
+	VMOVHLPS      X2, X2, X1
+	VADDPS        X1, X2, X2
+	VMOVSHDUP     X2, X1
+	VADDPS        X1, X2, X2
+	VBROADCASTSS  X2, Z1
+	VDIVPS        Z0, Z1, Z1
+	VXORPS        Z2, Z2, Z2
+	VXORPS        Z3, Z3, Z3
+	VXORPS        Z4, Z4, Z4
+	VXORPS        Z5, Z5, Z5
+	XORL          R9, R9
+	MOVQ          BX, R10
+	ANDQ          $-64, R10
+	CMPQ          R9, R10
+	JGE           done10
+
+loop9:
+	VMOVUPS     (CX)(R9*4), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z6, Z2
+	VMOVUPS     64(CX)(R9*4), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z6, Z3
+	VMOVUPS     128(CX)(R9*4), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z6, Z4
+	VMOVUPS     192(CX)(R9*4), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z6, Z5
+	ADDQ        $+64, R9
+	CMPQ        R9, R10
+	JLT         loop9
+
+done10:
+	CMPQ R9, BX
+	JE   done8
+	MOVQ BX, R10
+	ANDQ $-16, R10
+	CMPQ R9, R10
+	JGE  done12
+
+loop11:
+	VMOVUPS     (CX)(R9*4), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z6, Z2
+	ADDQ        $+16, R9
+	CMPQ        R9, R10
+	JLT         loop11
+
+done12:
+	CMPQ        R9, BX
+	JE          done8
+	MOVQ        BX, R10
+	SUBQ        R9, R10
+	MOVL        $-1, R11
+	BZHIL       R10, R11, R11
+	KMOVW       R11, K1
+	VMOVUPS.Z   (CX)(R9*4), K1, Z6
+	VSUBPS      Z1, Z6, Z6
+	VMOVAPS.Z   Z6, K1, Z6
+	VFMADD231PS Z6, Z6, Z2
+
+done8:
+	VADDPS        Z4, Z2, Z2
+	VADDPS        Z5, Z3, Z3
+	VADDPS        Z3, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X3
+	VADDPS        X2, X3, X3
+	VMOVHLPS      X3, X3, X2
+	VADDPS        X2, X3, X3
+	VMOVSHDUP     X3, X2
+	VADDPS        X2, X3, X3
+	VBROADCASTSS  X3, Z2
+	VDIVPS        Z0, Z2, Z2
+	VBROADCASTSS  epsilon+120(FP), Z3
+	VADDPS        Z3, Z2, Z2
+	VSQRTPS       Z2, Z2
+	VMOVUPS       constants<>+1088(SB), Z3
+	VDIVPS        Z2, Z3, Z2
+	VMOVSS        X1, (AX)
+	VMOVSS        X2, 4(AX)
+	XORL          R9, R9
+	MOVQ          BX, R10
+	ANDQ          $-64, R10
+	CMPQ          R9, R10
+	JGE           done15
+
+loop14:
+	VMOVUPS     (DI)(R9*4), Z3
+	VMOVUPS     (CX)(R9*4), Z4
+	VSUBPS      Z1, Z4, Z4
+	VMULPS      Z2, Z4, Z4
+	VMOVUPS     (DX)(R9*4), Z5
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS     Z3, (SI)(R9*4)
+	VMOVUPS     64(DI)(R9*4), Z3
+	VMOVUPS     64(CX)(R9*4), Z4
+	VSUBPS      Z1, Z4, Z4
+	VMULPS      Z2, Z4, Z4
+	VMOVUPS     64(DX)(R9*4), Z5
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS     Z3, 64(SI)(R9*4)
+	VMOVUPS     128(DI)(R9*4), Z3
+	VMOVUPS     128(CX)(R9*4), Z4
+	VSUBPS      Z1, Z4, Z4
+	VMULPS      Z2, Z4, Z4
+	VMOVUPS     128(DX)(R9*4), Z5
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS     Z3, 128(SI)(R9*4)
+	VMOVUPS     192(DI)(R9*4), Z3
+	VMOVUPS     192(CX)(R9*4), Z4
+	VSUBPS      Z1, Z4, Z4
+	VMULPS      Z2, Z4, Z4
+	VMOVUPS     192(DX)(R9*4), Z5
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS     Z3, 192(SI)(R9*4)
+	ADDQ        $+64, R9
+	CMPQ        R9, R10
+	JLT         loop14
+
+done15:
+	CMPQ R9, BX
+	JE   done13
+	MOVQ BX, R10
+	ANDQ $-16, R10
+	CMPQ R9, R10
+	JGE  done17
+
+loop16:
+	VMOVUPS     (DI)(R9*4), Z3
+	VMOVUPS     (CX)(R9*4), Z4
+	VSUBPS      Z1, Z4, Z4
+	VMULPS      Z2, Z4, Z4
+	VMOVUPS     (DX)(R9*4), Z5
+	VFMADD231PS Z4, Z5, Z3
+	VMOVUPS     Z3, (SI)(R9*4)
+	ADDQ        $+16, R9
+	CMPQ        R9, R10
+	JLT         loop16
+
+done17:
+	CMPQ        R9, BX
+	JE          done13
+	MOVQ        BX, R10
+	SUBQ        R9, R10
+	MOVL        $-1, R11
+	BZHIL       R10, R11, R11
+	KMOVW       R11, K1
+	VMOVUPS.Z   (DI)(R9*4), K1, Z3
+	VMOVUPS.Z   (CX)(R9*4), K1, Z4
+	VSUBPS      Z1, Z4, Z1
+	VMULPS      Z2, Z1, Z1
+	VMOVAPS.Z   Z1, K1, Z1
+	VMOVUPS.Z   (DX)(R9*4), K1, Z2
+	VFMADD231PS Z1, Z2, Z3
+	VMOVUPS     Z3, K1, (SI)(R9*4)
+
+done13:
+	ADDQ $+8, AX
+	LEAQ (SI)(BX*4), SI
+	LEAQ (CX)(BX*4), CX
+	DECQ R8
+	JNZ  loop1
+
+done2:
 	VZEROUPPER
 	RET
 
-// func normalizeSumsAVX512(dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, mean float32, rstd float32) (sum float32, moment float32)
+// func normalizeGradAVX512(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, accumulate bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·normalizeSumsAVX512(SB), NOSPLIT, $0-136
-	MOVQ         dGain_base+0(FP), AX
-	MOVQ         dBias_base+24(FP), CX
-	MOVQ         dy_base+48(FP), DX
-	MOVQ         gain_base+96(FP), BX
-	MOVQ         x_base+72(FP), SI
-	VBROADCASTSS mean+120(FP), Z0
-	VBROADCASTSS rstd+124(FP), Z1
-	VXORPS       Z2, Z2, Z2
+TEXT ·normalizeGradAVX512(SB), NOSPLIT, $0-169
+	MOVQ         stats_base+0(FP), AX
+	MOVQ         x_base+120(FP), CX
+	MOVQ         gain_base+144(FP), DX
+	MOVQ         gain_len+152(FP), BX
+	VMOVD        BX, X0
+	VBROADCASTSS X0, Z0
+	VCVTDQ2PS    Z0, Z0
+	MOVQ         dx_base+24(FP), SI
+	MOVQ         dGain_base+48(FP), DI
+	MOVQ         dBias_base+72(FP), R8
+	MOVQ         dy_base+96(FP), R9
+	MOVQ         stats_len+8(FP), R10
+	SHRQ         $0x01, R10
+	TESTQ        R10, R10
+	JZ           done2
+
+loop1:
+	VBROADCASTSS (AX), Z1
+	VBROADCASTSS 4(AX), Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
 	VXORPS       Z5, Z5, Z5
-	MOVQ         dGain_len+8(FP), DI
-	XORL         R8, R8
-	MOVQ         DI, R9
-	ANDQ         $-32, R9
-	CMPQ         R8, R9
-	JGE          done2
+	VXORPS       Z6, Z6, Z6
+	XORL         R11, R11
+	MOVQ         BX, R12
+	ANDQ         $-32, R12
+	CMPQ         R11, R12
+	JGE          done5
 
-loop1:
-	VMOVUPS     (SI)(R8*4), Z6
-	VSUBPS      Z0, Z6, Z6
-	VMULPS      Z1, Z6, Z6
-	VMOVUPS     (DX)(R8*4), Z7
-	VMOVUPS     (AX)(R8*4), Z8
-	VFMADD231PS Z6, Z7, Z8
-	VMOVUPS     Z8, (AX)(R8*4)
-	VMOVUPS     (CX)(R8*4), Z8
-	VADDPS      Z8, Z7, Z8
-	VMOVUPS     Z8, (CX)(R8*4)
-	VMOVUPS     (BX)(R8*4), Z8
-	VMULPS      Z8, Z7, Z7
-	VADDPS      Z7, Z2, Z2
-	VFMADD231PS Z7, Z6, Z4
-	VMOVUPS     64(SI)(R8*4), Z6
-	VSUBPS      Z0, Z6, Z6
-	VMULPS      Z1, Z6, Z6
-	VMOVUPS     64(DX)(R8*4), Z7
-	VMOVUPS     64(AX)(R8*4), Z8
-	VFMADD231PS Z6, Z7, Z8
-	VMOVUPS     Z8, 64(AX)(R8*4)
-	VMOVUPS     64(CX)(R8*4), Z8
-	VADDPS      Z8, Z7, Z8
-	VMOVUPS     Z8, 64(CX)(R8*4)
-	VMOVUPS     64(BX)(R8*4), Z8
-	VMULPS      Z8, Z7, Z7
-	VADDPS      Z7, Z3, Z3
-	VFMADD231PS Z7, Z6, Z5
-	ADDQ        $+32, R8
-	CMPQ        R8, R9
-	JLT         loop1
-
-done2:
-	MOVQ DI, R9
-	ANDQ $-16, R9
-	CMPQ R8, R9
-	JGE  done4
-
-loop3:
-	VMOVUPS     (SI)(R8*4), Z6
-	VSUBPS      Z0, Z6, Z6
-	VMULPS      Z1, Z6, Z6
-	VMOVUPS     (DX)(R8*4), Z7
-	VMOVUPS     (AX)(R8*4), Z8
-	VFMADD231PS Z6, Z7, Z8
-	VMOVUPS     Z8, (AX)(R8*4)
-	VMOVUPS     (CX)(R8*4), Z8
-	VADDPS      Z8, Z7, Z8
-	VMOVUPS     Z8, (CX)(R8*4)
-	VMOVUPS     (BX)(R8*4), Z8
-	VMULPS      Z8, Z7, Z7
-	VADDPS      Z7, Z2, Z2
-	VFMADD231PS Z7, Z6, Z4
-	ADDQ        $+16, R8
-	CMPQ        R8, R9
-	JLT         loop3
-
-done4:
-	SUBQ        R8, DI
-	JZ          done5
-	MOVL        $-1, R9
-	BZHIL       DI, R9, R9
-	KMOVW       R9, K1
-	VMOVUPS.Z   (SI)(R8*4), K1, Z6
-	VSUBPS      Z0, Z6, Z0
-	VMULPS      Z1, Z0, Z0
-	VMOVAPS.Z   Z0, K1, Z0
-	VMOVUPS.Z   (DX)(R8*4), K1, Z1
-	VMOVUPS.Z   (AX)(R8*4), K1, Z6
-	VFMADD231PS Z0, Z1, Z6
-	VMOVUPS     Z6, K1, (AX)(R8*4)
-	VMOVUPS.Z   (CX)(R8*4), K1, Z6
-	VADDPS      Z6, Z1, Z6
-	VMOVUPS     Z6, K1, (CX)(R8*4)
-	VMOVUPS.Z   (BX)(R8*4), K1, Z6
-	VMULPS      Z6, Z1, Z1
-	VADDPS      Z1, Z2, Z2
-	VFMADD231PS Z1, Z0, Z4
+loop4:
+	VMOVUPS     (CX)(R11*4), Z7
+	VSUBPS      Z1, Z7, Z7
+	VMULPS      Z2, Z7, Z7
+	VMOVUPS     (R9)(R11*4), Z8
+	VMOVUPS     (DI)(R11*4), Z9
+	VFMADD231PS Z7, Z8, Z9
+	VMOVUPS     Z9, (DI)(R11*4)
+	VMOVUPS     (R8)(R11*4), Z9
+	VADDPS      Z9, Z8, Z9
+	VMOVUPS     Z9, (R8)(R11*4)
+	VMOVUPS     (DX)(R11*4), Z9
+	VMULPS      Z9, Z8, Z8
+	VADDPS      Z8, Z3, Z3
+	VFMADD231PS Z8, Z7, Z5
+	VMOVUPS     64(CX)(R11*4), Z7
+	VSUBPS      Z1, Z7, Z7
+	VMULPS      Z2, Z7, Z7
+	VMOVUPS     64(R9)(R11*4), Z8
+	VMOVUPS     64(DI)(R11*4), Z9
+	VFMADD231PS Z7, Z8, Z9
+	VMOVUPS     Z9, 64(DI)(R11*4)
+	VMOVUPS     64(R8)(R11*4), Z9
+	VADDPS      Z9, Z8, Z9
+	VMOVUPS     Z9, 64(R8)(R11*4)
+	VMOVUPS     64(DX)(R11*4), Z9
+	VMULPS      Z9, Z8, Z8
+	VADDPS      Z8, Z4, Z4
+	VFMADD231PS Z8, Z7, Z6
+	ADDQ        $+32, R11
+	CMPQ        R11, R12
+	JLT         loop4
 
 done5:
-	VADDPS        Z3, Z2, Z2
-	VEXTRACTF64X4 $0x01, Z2, Y0
-	VADDPS        Y0, Y2, Y2
-	VEXTRACTF128  $0x01, Y2, X0
-	VADDPS        X2, X0, X0
-	VMOVHLPS      X0, X0, X1
-	VADDPS        X1, X0, X0
-	VMOVSHDUP     X0, X1
-	VADDPS        X1, X0, X0
-	VMOVSS        X0, sum+128(FP)
-	VADDPS        Z5, Z4, Z4
-	VEXTRACTF64X4 $0x01, Z4, Y0
-	VADDPS        Y0, Y4, Y4
-	VEXTRACTF128  $0x01, Y4, X0
-	VADDPS        X4, X0, X0
-	VMOVHLPS      X0, X0, X1
-	VADDPS        X1, X0, X0
-	VMOVSHDUP     X0, X1
-	VADDPS        X1, X0, X0
-	VMOVSS        X0, moment+132(FP)
-	VZEROUPPER
-	RET
+	CMPQ R11, BX
+	JE   done3
+	MOVQ BX, R12
+	ANDQ $-16, R12
+	CMPQ R11, R12
+	JGE  done7
 
-// func normalizeGradAVX512(dst []float32, dy []float32, x []float32, gain []float32, mean float32, rstd float32, shift float32, tilt float32)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·normalizeGradAVX512(SB), NOSPLIT, $0-112
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         dy_base+24(FP), CX
-	MOVQ         gain_base+72(FP), DX
-	MOVQ         x_base+48(FP), BX
-	VBROADCASTSS mean+96(FP), Z0
-	VBROADCASTSS rstd+100(FP), Z1
-	VBROADCASTSS rstd+100(FP), Z2
-	VBROADCASTSS shift+104(FP), Z3
-	VBROADCASTSS tilt+108(FP), Z4
-	MOVQ         dst_len+8(FP), SI
-	XORL         DI, DI
-	MOVQ         SI, R8
-	ANDQ         $-32, R8
-	CMPQ         DI, R8
-	JGE          done2
+loop6:
+	VMOVUPS     (CX)(R11*4), Z7
+	VSUBPS      Z1, Z7, Z7
+	VMULPS      Z2, Z7, Z7
+	VMOVUPS     (R9)(R11*4), Z8
+	VMOVUPS     (DI)(R11*4), Z9
+	VFMADD231PS Z7, Z8, Z9
+	VMOVUPS     Z9, (DI)(R11*4)
+	VMOVUPS     (R8)(R11*4), Z9
+	VADDPS      Z9, Z8, Z9
+	VMOVUPS     Z9, (R8)(R11*4)
+	VMOVUPS     (DX)(R11*4), Z9
+	VMULPS      Z9, Z8, Z8
+	VADDPS      Z8, Z3, Z3
+	VFMADD231PS Z8, Z7, Z5
+	ADDQ        $+16, R11
+	CMPQ        R11, R12
+	JLT         loop6
 
-loop1:
-	VMOVUPS      (CX)(DI*4), Z5
-	VMOVUPS      (DX)(DI*4), Z6
+done7:
+	CMPQ        R11, BX
+	JE          done3
+	MOVQ        BX, R12
+	SUBQ        R11, R12
+	MOVL        $-1, R13
+	BZHIL       R12, R13, R13
+	KMOVW       R13, K1
+	VMOVUPS.Z   (CX)(R11*4), K1, Z7
+	VSUBPS      Z1, Z7, Z7
+	VMULPS      Z2, Z7, Z7
+	VMOVAPS.Z   Z7, K1, Z7
+	VMOVUPS.Z   (R9)(R11*4), K1, Z8
+	VMOVUPS.Z   (DI)(R11*4), K1, Z9
+	VFMADD231PS Z7, Z8, Z9
+	VMOVUPS     Z9, K1, (DI)(R11*4)
+	VMOVUPS.Z   (R8)(R11*4), K1, Z9
+	VADDPS      Z9, Z8, Z9
+	VMOVUPS     Z9, K1, (R8)(R11*4)
+	VMOVUPS.Z   (DX)(R11*4), K1, Z9
+	VMULPS      Z9, Z8, Z8
+	VADDPS      Z8, Z3, Z3
+	VFMADD231PS Z8, Z7, Z5
+
+done3:
+	VADDPS        Z4, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y4
+	VADDPS        Y4, Y3, Y3
+	VEXTRACTF128  $0x01, Y3, X4
+	VADDPS        X3, X4, X4
+	VMOVHLPS      X4, X4, X3
+	VADDPS        X3, X4, X4
+	VMOVSHDUP     X4, X3
+	VADDPS        X3, X4, X4
+	VBROADCASTSS  X4, Z3
+	VDIVPS        Z0, Z3, Z3
+	VADDPS        Z6, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y4
+	VADDPS        Y4, Y5, Y5
+	VEXTRACTF128  $0x01, Y5, X4
+	VADDPS        X5, X4, X4
+	VMOVHLPS      X4, X4, X5
+	VADDPS        X5, X4, X4
+	VMOVSHDUP     X4, X5
+	VADDPS        X5, X4, X4
+	VBROADCASTSS  X4, Z4
+	VDIVPS        Z0, Z4, Z4
+	XORL          R11, R11
+	MOVQ          BX, R12
+	ANDQ          $-32, R12
+	CMPQ          R11, R12
+	JGE           done10
+
+loop9:
+	VMOVUPS      (R9)(R11*4), Z5
+	VMOVUPS      (DX)(R11*4), Z6
 	VFMSUB213PS  Z3, Z6, Z5
-	VMOVUPS      (BX)(DI*4), Z6
-	VSUBPS       Z0, Z6, Z6
-	VMULPS       Z1, Z6, Z6
+	VMOVUPS      (CX)(R11*4), Z6
+	VSUBPS       Z1, Z6, Z6
+	VMULPS       Z2, Z6, Z6
 	VFNMADD231PS Z6, Z4, Z5
 	VMULPS       Z2, Z5, Z5
-	VMOVUPS      Z5, (AX)(DI*4)
-	VMOVUPS      64(CX)(DI*4), Z5
-	VMOVUPS      64(DX)(DI*4), Z6
+	CMPB         accumulate+168(FP), $0x00
+	JE           store11
+	VMOVUPS      (SI)(R11*4), Z6
+	VADDPS       Z6, Z5, Z5
+
+store11:
+	VMOVUPS      Z5, (SI)(R11*4)
+	VMOVUPS      64(R9)(R11*4), Z5
+	VMOVUPS      64(DX)(R11*4), Z6
 	VFMSUB213PS  Z3, Z6, Z5
-	VMOVUPS      64(BX)(DI*4), Z6
-	VSUBPS       Z0, Z6, Z6
-	VMULPS       Z1, Z6, Z6
+	VMOVUPS      64(CX)(R11*4), Z6
+	VSUBPS       Z1, Z6, Z6
+	VMULPS       Z2, Z6, Z6
 	VFNMADD231PS Z6, Z4, Z5
 	VMULPS       Z2, Z5, Z5
-	VMOVUPS      Z5, 64(AX)(DI*4)
-	ADDQ         $+32, DI
-	CMPQ         DI, R8
-	JLT          loop1
+	CMPB         accumulate+168(FP), $0x00
+	JE           store12
+	VMOVUPS      64(SI)(R11*4), Z6
+	VADDPS       Z6, Z5, Z5
+
+store12:
+	VMOVUPS Z5, 64(SI)(R11*4)
+	ADDQ    $+32, R11
+	CMPQ    R11, R12
+	JLT     loop9
+
+done10:
+	CMPQ R11, BX
+	JE   done8
+	MOVQ BX, R12
+	ANDQ $-16, R12
+	CMPQ R11, R12
+	JGE  done14
+
+loop13:
+	VMOVUPS      (R9)(R11*4), Z5
+	VMOVUPS      (DX)(R11*4), Z6
+	VFMSUB213PS  Z3, Z6, Z5
+	VMOVUPS      (CX)(R11*4), Z6
+	VSUBPS       Z1, Z6, Z6
+	VMULPS       Z2, Z6, Z6
+	VFNMADD231PS Z6, Z4, Z5
+	VMULPS       Z2, Z5, Z5
+	CMPB         accumulate+168(FP), $0x00
+	JE           store15
+	VMOVUPS      (SI)(R11*4), Z6
+	VADDPS       Z6, Z5, Z5
+
+store15:
+	VMOVUPS Z5, (SI)(R11*4)
+	ADDQ    $+16, R11
+	CMPQ    R11, R12
+	JLT     loop13
+
+done14:
+	CMPQ         R11, BX
+	JE           done8
+	MOVQ         BX, R12
+	SUBQ         R11, R12
+	MOVL         $-1, R13
+	BZHIL        R12, R13, R13
+	KMOVW        R13, K1
+	VMOVUPS.Z    (R9)(R11*4), K1, Z5
+	VMOVUPS.Z    (DX)(R11*4), K1, Z6
+	VFMSUB213PS  Z3, Z6, Z5
+	VMOVUPS.Z    (CX)(R11*4), K1, Z3
+	VSUBPS       Z1, Z3, Z1
+	VMULPS       Z2, Z1, Z1
+	VMOVAPS.Z    Z1, K1, Z1
+	VFNMADD231PS Z1, Z4, Z5
+	VMULPS       Z2, Z5, Z1
+	CMPB         accumulate+168(FP), $0x00
+	JE           store16
+	VMOVUPS.Z    (SI)(R11*4), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+store16:
+	VMOVUPS Z1, K1, (SI)(R11*4)
+
+done8:
+	ADDQ $+8, AX
+	LEAQ (SI)(BX*4), SI
+	LEAQ (R9)(BX*4), R9
+	LEAQ (CX)(BX*4), CX
+	DECQ R10
+	JNZ  loop1
 
 done2:
-	MOVQ SI, R8
-	ANDQ $-16, R8
-	CMPQ DI, R8
-	JGE  done4
-
-loop3:
-	VMOVUPS      (CX)(DI*4), Z5
-	VMOVUPS      (DX)(DI*4), Z6
-	VFMSUB213PS  Z3, Z6, Z5
-	VMOVUPS      (BX)(DI*4), Z6
-	VSUBPS       Z0, Z6, Z6
-	VMULPS       Z1, Z6, Z6
-	VFNMADD231PS Z6, Z4, Z5
-	VMULPS       Z2, Z5, Z5
-	VMOVUPS      Z5, (AX)(DI*4)
-	ADDQ         $+16, DI
-	CMPQ         DI, R8
-	JLT          loop3
-
-done4:
-	SUBQ         DI, SI
-	JZ           done5
-	MOVL         $-1, R8
-	BZHIL        SI, R8, R8
-	KMOVW        R8, K1
-	VMOVUPS.Z    (CX)(DI*4), K1, Z5
-	VMOVUPS.Z    (DX)(DI*4), K1, Z6
-	VFMSUB213PS  Z3, Z6, Z5
-	VMOVUPS.Z    (BX)(DI*4), K1, Z3
-	VSUBPS       Z0, Z3, Z0
-	VMULPS       Z1, Z0, Z0
-	VMOVAPS.Z    Z0, K1, Z0
-	VFNMADD231PS Z0, Z4, Z5
-	VMULPS       Z2, Z5, Z0
-	VMOVUPS      Z0, K1, (AX)(DI*4)
-
-done5:
 	VZEROUPPER
 	RET
 
@@ -6484,9 +7598,9 @@ TEXT ·adamWAVX512(SB), NOSPLIT, $0-104
 	MOVQ         SI, R8
 	ANDQ         $-16, R8
 	CMPQ         DI, R8
-	JGE          done2
+	JGE          done3
 
-loop1:
+loop2:
 	VMOVUPS      (CX)(DI*4), Z9
 	VMULPS       Z0, Z9, Z9
 	VXORPS       Z10, Z10, Z10
@@ -6509,11 +7623,12 @@ loop1:
 	VMOVUPS      Z10, (AX)(DI*4)
 	ADDQ         $+16, DI
 	CMPQ         DI, R8
-	JLT          loop1
+	JLT          loop2
 
-done2:
+done3:
+	CMPQ         DI, SI
+	JE           done1
 	SUBQ         DI, SI
-	JZ           done3
 	MOVL         $-1, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -6538,7 +7653,7 @@ done2:
 	VFNMADD231PS Z0, Z7, Z1
 	VMOVUPS      Z1, K1, (AX)(DI*4)
 
-done3:
+done1:
 	VZEROUPPER
 	RET
 
@@ -6557,7 +7672,7 @@ TEXT ·peakAVX512(SB), NOSPLIT, $0-16
 	VXORPS  Z9, Z9, Z9
 	VXORPS  Z10, Z10, Z10
 	VXORPS  Z11, Z11, Z11
-	VMOVUPS constants<>+2624(SB), Z12
+	VMOVUPS constants<>+2688(SB), Z12
 	MOVQ    turns+0(FP), AX
 	TESTQ   AX, AX
 	JZ      done2
@@ -6585,340 +7700,348 @@ done2:
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/8, $0x9e3779b900000000
-DATA constants<>+8(SB)/8, $0xdaa66d2b3c6ef372
-DATA constants<>+16(SB)/8, $0x1715609d78dde6e4
-DATA constants<>+24(SB)/8, $0x5384540fb54cda56
-DATA constants<>+32(SB)/8, $0x8ff34781f1bbcdc8
-DATA constants<>+40(SB)/8, $0xcc623af32e2ac13a
-DATA constants<>+48(SB)/8, $0x08d12e656a99b4ac
-DATA constants<>+56(SB)/8, $0x454021d7a708a81e
-DATA constants<>+64(SB)/8, $0xe3779b90e3779b90
-DATA constants<>+72(SB)/8, $0xe3779b90e3779b90
-DATA constants<>+80(SB)/8, $0xe3779b90e3779b90
-DATA constants<>+88(SB)/8, $0xe3779b90e3779b90
-DATA constants<>+96(SB)/8, $0xe3779b90e3779b90
-DATA constants<>+104(SB)/8, $0xe3779b90e3779b90
-DATA constants<>+112(SB)/8, $0xe3779b90e3779b90
-DATA constants<>+120(SB)/8, $0xe3779b90e3779b90
-DATA constants<>+128(SB)/8, $0x85ebca6b85ebca6b
-DATA constants<>+136(SB)/8, $0x85ebca6b85ebca6b
-DATA constants<>+144(SB)/8, $0x85ebca6b85ebca6b
-DATA constants<>+152(SB)/8, $0x85ebca6b85ebca6b
-DATA constants<>+160(SB)/8, $0x85ebca6b85ebca6b
-DATA constants<>+168(SB)/8, $0x85ebca6b85ebca6b
-DATA constants<>+176(SB)/8, $0x85ebca6b85ebca6b
-DATA constants<>+184(SB)/8, $0x85ebca6b85ebca6b
-DATA constants<>+192(SB)/8, $0xc2b2ae35c2b2ae35
-DATA constants<>+200(SB)/8, $0xc2b2ae35c2b2ae35
-DATA constants<>+208(SB)/8, $0xc2b2ae35c2b2ae35
-DATA constants<>+216(SB)/8, $0xc2b2ae35c2b2ae35
-DATA constants<>+224(SB)/8, $0xc2b2ae35c2b2ae35
-DATA constants<>+232(SB)/8, $0xc2b2ae35c2b2ae35
-DATA constants<>+240(SB)/8, $0xc2b2ae35c2b2ae35
-DATA constants<>+248(SB)/8, $0xc2b2ae35c2b2ae35
-DATA constants<>+256(SB)/8, $0xbf000000bf000000
-DATA constants<>+264(SB)/8, $0xbf000000bf000000
-DATA constants<>+272(SB)/8, $0xbf000000bf000000
-DATA constants<>+280(SB)/8, $0xbf000000bf000000
-DATA constants<>+288(SB)/8, $0xbf000000bf000000
-DATA constants<>+296(SB)/8, $0xbf000000bf000000
-DATA constants<>+304(SB)/8, $0xbf000000bf000000
-DATA constants<>+312(SB)/8, $0xbf000000bf000000
-DATA constants<>+320(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+328(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+336(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+344(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+352(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+360(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+368(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+376(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+384(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+392(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+400(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+408(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+416(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+424(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+432(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+440(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+448(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+456(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+464(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+472(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+480(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+488(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+496(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+504(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+512(SB)/8, $0x3f3172003f317200
-DATA constants<>+520(SB)/8, $0x3f3172003f317200
-DATA constants<>+528(SB)/8, $0x3f3172003f317200
-DATA constants<>+536(SB)/8, $0x3f3172003f317200
-DATA constants<>+544(SB)/8, $0x3f3172003f317200
-DATA constants<>+552(SB)/8, $0x3f3172003f317200
-DATA constants<>+560(SB)/8, $0x3f3172003f317200
-DATA constants<>+568(SB)/8, $0x3f3172003f317200
-DATA constants<>+576(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+584(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+592(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+600(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+608(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+616(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+624(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+632(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constants<>+640(SB)/8, $0x39500d0139500d01
-DATA constants<>+648(SB)/8, $0x39500d0139500d01
-DATA constants<>+656(SB)/8, $0x39500d0139500d01
-DATA constants<>+664(SB)/8, $0x39500d0139500d01
-DATA constants<>+672(SB)/8, $0x39500d0139500d01
-DATA constants<>+680(SB)/8, $0x39500d0139500d01
-DATA constants<>+688(SB)/8, $0x39500d0139500d01
-DATA constants<>+696(SB)/8, $0x39500d0139500d01
-DATA constants<>+704(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+712(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+720(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+728(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+736(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+744(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+752(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+760(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+768(SB)/8, $0x3c0888893c088889
-DATA constants<>+776(SB)/8, $0x3c0888893c088889
-DATA constants<>+784(SB)/8, $0x3c0888893c088889
-DATA constants<>+792(SB)/8, $0x3c0888893c088889
-DATA constants<>+800(SB)/8, $0x3c0888893c088889
-DATA constants<>+808(SB)/8, $0x3c0888893c088889
-DATA constants<>+816(SB)/8, $0x3c0888893c088889
-DATA constants<>+824(SB)/8, $0x3c0888893c088889
-DATA constants<>+832(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+840(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+848(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+856(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+864(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+872(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+880(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+888(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+896(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+904(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+912(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+920(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+928(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+936(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+944(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+952(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+960(SB)/8, $0x3f0000003f000000
-DATA constants<>+968(SB)/8, $0x3f0000003f000000
-DATA constants<>+976(SB)/8, $0x3f0000003f000000
-DATA constants<>+984(SB)/8, $0x3f0000003f000000
-DATA constants<>+992(SB)/8, $0x3f0000003f000000
-DATA constants<>+1000(SB)/8, $0x3f0000003f000000
-DATA constants<>+1008(SB)/8, $0x3f0000003f000000
-DATA constants<>+1016(SB)/8, $0x3f0000003f000000
-DATA constants<>+1024(SB)/8, $0x3f8000003f800000
-DATA constants<>+1032(SB)/8, $0x3f8000003f800000
-DATA constants<>+1040(SB)/8, $0x3f8000003f800000
-DATA constants<>+1048(SB)/8, $0x3f8000003f800000
-DATA constants<>+1056(SB)/8, $0x3f8000003f800000
-DATA constants<>+1064(SB)/8, $0x3f8000003f800000
-DATA constants<>+1072(SB)/8, $0x3f8000003f800000
-DATA constants<>+1080(SB)/8, $0x3f8000003f800000
-DATA constants<>+1088(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1096(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1104(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1112(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1120(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1128(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1136(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1144(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+1152(SB)/8, $0x3e6d33893e6d3389
-DATA constants<>+1160(SB)/8, $0x3e6d33893e6d3389
-DATA constants<>+1168(SB)/8, $0x3e6d33893e6d3389
-DATA constants<>+1176(SB)/8, $0x3e6d33893e6d3389
-DATA constants<>+1184(SB)/8, $0x3e6d33893e6d3389
-DATA constants<>+1192(SB)/8, $0x3e6d33893e6d3389
-DATA constants<>+1200(SB)/8, $0x3e6d33893e6d3389
-DATA constants<>+1208(SB)/8, $0x3e6d33893e6d3389
-DATA constants<>+1216(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+1224(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+1232(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+1240(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+1248(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+1256(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+1264(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+1272(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+1280(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+1288(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+1296(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+1304(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+1312(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+1320(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+1328(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+1336(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+1344(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+1352(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+1360(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+1368(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+1376(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+1384(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+1392(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+1400(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+1408(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+1416(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+1424(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+1432(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+1440(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+1448(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+1456(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+1464(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+1472(SB)/8, $0x3e0279063e027906
-DATA constants<>+1480(SB)/8, $0x3e0279063e027906
-DATA constants<>+1488(SB)/8, $0x3e0279063e027906
-DATA constants<>+1496(SB)/8, $0x3e0279063e027906
-DATA constants<>+1504(SB)/8, $0x3e0279063e027906
-DATA constants<>+1512(SB)/8, $0x3e0279063e027906
-DATA constants<>+1520(SB)/8, $0x3e0279063e027906
-DATA constants<>+1528(SB)/8, $0x3e0279063e027906
-DATA constants<>+1536(SB)/8, $0x3ecc422a3ecc422a
-DATA constants<>+1544(SB)/8, $0x3ecc422a3ecc422a
-DATA constants<>+1552(SB)/8, $0x3ecc422a3ecc422a
-DATA constants<>+1560(SB)/8, $0x3ecc422a3ecc422a
-DATA constants<>+1568(SB)/8, $0x3ecc422a3ecc422a
-DATA constants<>+1576(SB)/8, $0x3ecc422a3ecc422a
-DATA constants<>+1584(SB)/8, $0x3ecc422a3ecc422a
-DATA constants<>+1592(SB)/8, $0x3ecc422a3ecc422a
-DATA constants<>+1600(SB)/8, $0x8000000080000000
-DATA constants<>+1608(SB)/8, $0x8000000080000000
-DATA constants<>+1616(SB)/8, $0x8000000080000000
-DATA constants<>+1624(SB)/8, $0x8000000080000000
-DATA constants<>+1632(SB)/8, $0x8000000080000000
-DATA constants<>+1640(SB)/8, $0x8000000080000000
-DATA constants<>+1648(SB)/8, $0x8000000080000000
-DATA constants<>+1656(SB)/8, $0x8000000080000000
-DATA constants<>+1664(SB)/8, $0xbc11371bbc11371b
-DATA constants<>+1672(SB)/8, $0xbc11371bbc11371b
-DATA constants<>+1680(SB)/8, $0xbc11371bbc11371b
-DATA constants<>+1688(SB)/8, $0xbc11371bbc11371b
-DATA constants<>+1696(SB)/8, $0xbc11371bbc11371b
-DATA constants<>+1704(SB)/8, $0xbc11371bbc11371b
-DATA constants<>+1712(SB)/8, $0xbc11371bbc11371b
-DATA constants<>+1720(SB)/8, $0xbc11371bbc11371b
-DATA constants<>+1728(SB)/8, $0x3cb327a43cb327a4
-DATA constants<>+1736(SB)/8, $0x3cb327a43cb327a4
-DATA constants<>+1744(SB)/8, $0x3cb327a43cb327a4
-DATA constants<>+1752(SB)/8, $0x3cb327a43cb327a4
-DATA constants<>+1760(SB)/8, $0x3cb327a43cb327a4
-DATA constants<>+1768(SB)/8, $0x3cb327a43cb327a4
-DATA constants<>+1776(SB)/8, $0x3cb327a43cb327a4
-DATA constants<>+1784(SB)/8, $0x3cb327a43cb327a4
-DATA constants<>+1792(SB)/8, $0xbd5d0dd1bd5d0dd1
-DATA constants<>+1800(SB)/8, $0xbd5d0dd1bd5d0dd1
-DATA constants<>+1808(SB)/8, $0xbd5d0dd1bd5d0dd1
-DATA constants<>+1816(SB)/8, $0xbd5d0dd1bd5d0dd1
-DATA constants<>+1824(SB)/8, $0xbd5d0dd1bd5d0dd1
-DATA constants<>+1832(SB)/8, $0xbd5d0dd1bd5d0dd1
-DATA constants<>+1840(SB)/8, $0xbd5d0dd1bd5d0dd1
-DATA constants<>+1848(SB)/8, $0xbd5d0dd1bd5d0dd1
-DATA constants<>+1856(SB)/8, $0x3e0888893e088889
-DATA constants<>+1864(SB)/8, $0x3e0888893e088889
-DATA constants<>+1872(SB)/8, $0x3e0888893e088889
-DATA constants<>+1880(SB)/8, $0x3e0888893e088889
-DATA constants<>+1888(SB)/8, $0x3e0888893e088889
-DATA constants<>+1896(SB)/8, $0x3e0888893e088889
-DATA constants<>+1904(SB)/8, $0x3e0888893e088889
-DATA constants<>+1912(SB)/8, $0x3e0888893e088889
-DATA constants<>+1920(SB)/8, $0xbeaaaaabbeaaaaab
-DATA constants<>+1928(SB)/8, $0xbeaaaaabbeaaaaab
-DATA constants<>+1936(SB)/8, $0xbeaaaaabbeaaaaab
-DATA constants<>+1944(SB)/8, $0xbeaaaaabbeaaaaab
-DATA constants<>+1952(SB)/8, $0xbeaaaaabbeaaaaab
-DATA constants<>+1960(SB)/8, $0xbeaaaaabbeaaaaab
-DATA constants<>+1968(SB)/8, $0xbeaaaaabbeaaaaab
-DATA constants<>+1976(SB)/8, $0xbeaaaaabbeaaaaab
-DATA constants<>+1984(SB)/8, $0x3eb333333eb33333
-DATA constants<>+1992(SB)/8, $0x3eb333333eb33333
-DATA constants<>+2000(SB)/8, $0x3eb333333eb33333
-DATA constants<>+2008(SB)/8, $0x3eb333333eb33333
-DATA constants<>+2016(SB)/8, $0x3eb333333eb33333
-DATA constants<>+2024(SB)/8, $0x3eb333333eb33333
-DATA constants<>+2032(SB)/8, $0x3eb333333eb33333
-DATA constants<>+2040(SB)/8, $0x3eb333333eb33333
-DATA constants<>+2048(SB)/8, $0x4080000040800000
-DATA constants<>+2056(SB)/8, $0x4080000040800000
-DATA constants<>+2064(SB)/8, $0x4080000040800000
-DATA constants<>+2072(SB)/8, $0x4080000040800000
-DATA constants<>+2080(SB)/8, $0x4080000040800000
-DATA constants<>+2088(SB)/8, $0x4080000040800000
-DATA constants<>+2096(SB)/8, $0x4080000040800000
-DATA constants<>+2104(SB)/8, $0x4080000040800000
-DATA constants<>+2112(SB)/8, $0xff800000ff800000
-DATA constants<>+2120(SB)/8, $0xff800000ff800000
-DATA constants<>+2128(SB)/8, $0xff800000ff800000
-DATA constants<>+2136(SB)/8, $0xff800000ff800000
-DATA constants<>+2144(SB)/8, $0xff800000ff800000
-DATA constants<>+2152(SB)/8, $0xff800000ff800000
-DATA constants<>+2160(SB)/8, $0xff800000ff800000
-DATA constants<>+2168(SB)/8, $0xff800000ff800000
-DATA constants<>+2176(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+2184(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+2192(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+2200(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+2208(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+2216(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+2224(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+2232(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+2240(SB)/8, $0x3e638e393e638e39
-DATA constants<>+2248(SB)/8, $0x3e638e393e638e39
-DATA constants<>+2256(SB)/8, $0x3e638e393e638e39
-DATA constants<>+2264(SB)/8, $0x3e638e393e638e39
-DATA constants<>+2272(SB)/8, $0x3e638e393e638e39
-DATA constants<>+2280(SB)/8, $0x3e638e393e638e39
-DATA constants<>+2288(SB)/8, $0x3e638e393e638e39
-DATA constants<>+2296(SB)/8, $0x3e638e393e638e39
-DATA constants<>+2304(SB)/8, $0x3e9249253e924925
-DATA constants<>+2312(SB)/8, $0x3e9249253e924925
-DATA constants<>+2320(SB)/8, $0x3e9249253e924925
-DATA constants<>+2328(SB)/8, $0x3e9249253e924925
-DATA constants<>+2336(SB)/8, $0x3e9249253e924925
-DATA constants<>+2344(SB)/8, $0x3e9249253e924925
-DATA constants<>+2352(SB)/8, $0x3e9249253e924925
-DATA constants<>+2360(SB)/8, $0x3e9249253e924925
-DATA constants<>+2368(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+2376(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+2384(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+2392(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+2400(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+2408(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+2416(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+2424(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+2432(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+2440(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+2448(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+2456(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+2464(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+2472(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+2480(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+2488(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+2496(SB)/8, $0x4000000040000000
-DATA constants<>+2504(SB)/8, $0x4000000040000000
-DATA constants<>+2512(SB)/8, $0x4000000040000000
-DATA constants<>+2520(SB)/8, $0x4000000040000000
-DATA constants<>+2528(SB)/8, $0x4000000040000000
-DATA constants<>+2536(SB)/8, $0x4000000040000000
-DATA constants<>+2544(SB)/8, $0x4000000040000000
-DATA constants<>+2552(SB)/8, $0x4000000040000000
-DATA constants<>+2560(SB)/8, $0x3f3172183f317218
-DATA constants<>+2568(SB)/8, $0x3f3172183f317218
-DATA constants<>+2576(SB)/8, $0x3f3172183f317218
-DATA constants<>+2584(SB)/8, $0x3f3172183f317218
-DATA constants<>+2592(SB)/8, $0x3f3172183f317218
-DATA constants<>+2600(SB)/8, $0x3f3172183f317218
-DATA constants<>+2608(SB)/8, $0x3f3172183f317218
-DATA constants<>+2616(SB)/8, $0x3f3172183f317218
-DATA constants<>+2624(SB)/8, $0x3f3333333f333333
-DATA constants<>+2632(SB)/8, $0x3f3333333f333333
-DATA constants<>+2640(SB)/8, $0x3f3333333f333333
-DATA constants<>+2648(SB)/8, $0x3f3333333f333333
-DATA constants<>+2656(SB)/8, $0x3f3333333f333333
-DATA constants<>+2664(SB)/8, $0x3f3333333f333333
-DATA constants<>+2672(SB)/8, $0x3f3333333f333333
-DATA constants<>+2680(SB)/8, $0x3f3333333f333333
-GLOBL constants<>(SB), RODATA|NOPTR, $2688
+DATA constants<>+0(SB)/8, $0x0000000100000000
+DATA constants<>+8(SB)/8, $0x0000000300000002
+DATA constants<>+16(SB)/8, $0x0000000500000004
+DATA constants<>+24(SB)/8, $0x0000000700000006
+DATA constants<>+32(SB)/8, $0x0000000900000008
+DATA constants<>+40(SB)/8, $0x0000000b0000000a
+DATA constants<>+48(SB)/8, $0x0000000d0000000c
+DATA constants<>+56(SB)/8, $0x0000000f0000000e
+DATA constants<>+64(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+72(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+80(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+88(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+96(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+104(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+112(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+120(SB)/8, $0x9e3779b99e3779b9
+DATA constants<>+128(SB)/8, $0xe3779b90e3779b90
+DATA constants<>+136(SB)/8, $0xe3779b90e3779b90
+DATA constants<>+144(SB)/8, $0xe3779b90e3779b90
+DATA constants<>+152(SB)/8, $0xe3779b90e3779b90
+DATA constants<>+160(SB)/8, $0xe3779b90e3779b90
+DATA constants<>+168(SB)/8, $0xe3779b90e3779b90
+DATA constants<>+176(SB)/8, $0xe3779b90e3779b90
+DATA constants<>+184(SB)/8, $0xe3779b90e3779b90
+DATA constants<>+192(SB)/8, $0x85ebca6b85ebca6b
+DATA constants<>+200(SB)/8, $0x85ebca6b85ebca6b
+DATA constants<>+208(SB)/8, $0x85ebca6b85ebca6b
+DATA constants<>+216(SB)/8, $0x85ebca6b85ebca6b
+DATA constants<>+224(SB)/8, $0x85ebca6b85ebca6b
+DATA constants<>+232(SB)/8, $0x85ebca6b85ebca6b
+DATA constants<>+240(SB)/8, $0x85ebca6b85ebca6b
+DATA constants<>+248(SB)/8, $0x85ebca6b85ebca6b
+DATA constants<>+256(SB)/8, $0xc2b2ae35c2b2ae35
+DATA constants<>+264(SB)/8, $0xc2b2ae35c2b2ae35
+DATA constants<>+272(SB)/8, $0xc2b2ae35c2b2ae35
+DATA constants<>+280(SB)/8, $0xc2b2ae35c2b2ae35
+DATA constants<>+288(SB)/8, $0xc2b2ae35c2b2ae35
+DATA constants<>+296(SB)/8, $0xc2b2ae35c2b2ae35
+DATA constants<>+304(SB)/8, $0xc2b2ae35c2b2ae35
+DATA constants<>+312(SB)/8, $0xc2b2ae35c2b2ae35
+DATA constants<>+320(SB)/8, $0xbf000000bf000000
+DATA constants<>+328(SB)/8, $0xbf000000bf000000
+DATA constants<>+336(SB)/8, $0xbf000000bf000000
+DATA constants<>+344(SB)/8, $0xbf000000bf000000
+DATA constants<>+352(SB)/8, $0xbf000000bf000000
+DATA constants<>+360(SB)/8, $0xbf000000bf000000
+DATA constants<>+368(SB)/8, $0xbf000000bf000000
+DATA constants<>+376(SB)/8, $0xbf000000bf000000
+DATA constants<>+384(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+392(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+400(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+408(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+416(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+424(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+432(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+440(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+448(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+456(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+464(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+472(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+480(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+488(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+496(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+504(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+512(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+520(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+528(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+536(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+544(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+552(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+560(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+568(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+576(SB)/8, $0x3f3172003f317200
+DATA constants<>+584(SB)/8, $0x3f3172003f317200
+DATA constants<>+592(SB)/8, $0x3f3172003f317200
+DATA constants<>+600(SB)/8, $0x3f3172003f317200
+DATA constants<>+608(SB)/8, $0x3f3172003f317200
+DATA constants<>+616(SB)/8, $0x3f3172003f317200
+DATA constants<>+624(SB)/8, $0x3f3172003f317200
+DATA constants<>+632(SB)/8, $0x3f3172003f317200
+DATA constants<>+640(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+648(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+656(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+664(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+672(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+680(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+688(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+696(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constants<>+704(SB)/8, $0x39500d0139500d01
+DATA constants<>+712(SB)/8, $0x39500d0139500d01
+DATA constants<>+720(SB)/8, $0x39500d0139500d01
+DATA constants<>+728(SB)/8, $0x39500d0139500d01
+DATA constants<>+736(SB)/8, $0x39500d0139500d01
+DATA constants<>+744(SB)/8, $0x39500d0139500d01
+DATA constants<>+752(SB)/8, $0x39500d0139500d01
+DATA constants<>+760(SB)/8, $0x39500d0139500d01
+DATA constants<>+768(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+776(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+784(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+792(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+800(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+808(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+816(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+824(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+832(SB)/8, $0x3c0888893c088889
+DATA constants<>+840(SB)/8, $0x3c0888893c088889
+DATA constants<>+848(SB)/8, $0x3c0888893c088889
+DATA constants<>+856(SB)/8, $0x3c0888893c088889
+DATA constants<>+864(SB)/8, $0x3c0888893c088889
+DATA constants<>+872(SB)/8, $0x3c0888893c088889
+DATA constants<>+880(SB)/8, $0x3c0888893c088889
+DATA constants<>+888(SB)/8, $0x3c0888893c088889
+DATA constants<>+896(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+904(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+912(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+920(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+928(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+936(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+944(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+952(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+960(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+968(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+976(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+984(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+992(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+1000(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+1008(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+1016(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+1024(SB)/8, $0x3f0000003f000000
+DATA constants<>+1032(SB)/8, $0x3f0000003f000000
+DATA constants<>+1040(SB)/8, $0x3f0000003f000000
+DATA constants<>+1048(SB)/8, $0x3f0000003f000000
+DATA constants<>+1056(SB)/8, $0x3f0000003f000000
+DATA constants<>+1064(SB)/8, $0x3f0000003f000000
+DATA constants<>+1072(SB)/8, $0x3f0000003f000000
+DATA constants<>+1080(SB)/8, $0x3f0000003f000000
+DATA constants<>+1088(SB)/8, $0x3f8000003f800000
+DATA constants<>+1096(SB)/8, $0x3f8000003f800000
+DATA constants<>+1104(SB)/8, $0x3f8000003f800000
+DATA constants<>+1112(SB)/8, $0x3f8000003f800000
+DATA constants<>+1120(SB)/8, $0x3f8000003f800000
+DATA constants<>+1128(SB)/8, $0x3f8000003f800000
+DATA constants<>+1136(SB)/8, $0x3f8000003f800000
+DATA constants<>+1144(SB)/8, $0x3f8000003f800000
+DATA constants<>+1152(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1160(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1168(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1176(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1184(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1192(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1200(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1208(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+1216(SB)/8, $0x3e6d33893e6d3389
+DATA constants<>+1224(SB)/8, $0x3e6d33893e6d3389
+DATA constants<>+1232(SB)/8, $0x3e6d33893e6d3389
+DATA constants<>+1240(SB)/8, $0x3e6d33893e6d3389
+DATA constants<>+1248(SB)/8, $0x3e6d33893e6d3389
+DATA constants<>+1256(SB)/8, $0x3e6d33893e6d3389
+DATA constants<>+1264(SB)/8, $0x3e6d33893e6d3389
+DATA constants<>+1272(SB)/8, $0x3e6d33893e6d3389
+DATA constants<>+1280(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1288(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1296(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1304(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1312(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1320(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1328(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1336(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+1344(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+1352(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+1360(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+1368(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+1376(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+1384(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+1392(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+1400(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+1408(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1416(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1424(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1432(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1440(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1448(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1456(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1464(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+1472(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1480(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1488(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1496(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1504(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1512(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1520(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1528(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+1536(SB)/8, $0x3e0279063e027906
+DATA constants<>+1544(SB)/8, $0x3e0279063e027906
+DATA constants<>+1552(SB)/8, $0x3e0279063e027906
+DATA constants<>+1560(SB)/8, $0x3e0279063e027906
+DATA constants<>+1568(SB)/8, $0x3e0279063e027906
+DATA constants<>+1576(SB)/8, $0x3e0279063e027906
+DATA constants<>+1584(SB)/8, $0x3e0279063e027906
+DATA constants<>+1592(SB)/8, $0x3e0279063e027906
+DATA constants<>+1600(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1608(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1616(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1624(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1632(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1640(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1648(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1656(SB)/8, $0x3ecc422a3ecc422a
+DATA constants<>+1664(SB)/8, $0x8000000080000000
+DATA constants<>+1672(SB)/8, $0x8000000080000000
+DATA constants<>+1680(SB)/8, $0x8000000080000000
+DATA constants<>+1688(SB)/8, $0x8000000080000000
+DATA constants<>+1696(SB)/8, $0x8000000080000000
+DATA constants<>+1704(SB)/8, $0x8000000080000000
+DATA constants<>+1712(SB)/8, $0x8000000080000000
+DATA constants<>+1720(SB)/8, $0x8000000080000000
+DATA constants<>+1728(SB)/8, $0xbc11371bbc11371b
+DATA constants<>+1736(SB)/8, $0xbc11371bbc11371b
+DATA constants<>+1744(SB)/8, $0xbc11371bbc11371b
+DATA constants<>+1752(SB)/8, $0xbc11371bbc11371b
+DATA constants<>+1760(SB)/8, $0xbc11371bbc11371b
+DATA constants<>+1768(SB)/8, $0xbc11371bbc11371b
+DATA constants<>+1776(SB)/8, $0xbc11371bbc11371b
+DATA constants<>+1784(SB)/8, $0xbc11371bbc11371b
+DATA constants<>+1792(SB)/8, $0x3cb327a43cb327a4
+DATA constants<>+1800(SB)/8, $0x3cb327a43cb327a4
+DATA constants<>+1808(SB)/8, $0x3cb327a43cb327a4
+DATA constants<>+1816(SB)/8, $0x3cb327a43cb327a4
+DATA constants<>+1824(SB)/8, $0x3cb327a43cb327a4
+DATA constants<>+1832(SB)/8, $0x3cb327a43cb327a4
+DATA constants<>+1840(SB)/8, $0x3cb327a43cb327a4
+DATA constants<>+1848(SB)/8, $0x3cb327a43cb327a4
+DATA constants<>+1856(SB)/8, $0xbd5d0dd1bd5d0dd1
+DATA constants<>+1864(SB)/8, $0xbd5d0dd1bd5d0dd1
+DATA constants<>+1872(SB)/8, $0xbd5d0dd1bd5d0dd1
+DATA constants<>+1880(SB)/8, $0xbd5d0dd1bd5d0dd1
+DATA constants<>+1888(SB)/8, $0xbd5d0dd1bd5d0dd1
+DATA constants<>+1896(SB)/8, $0xbd5d0dd1bd5d0dd1
+DATA constants<>+1904(SB)/8, $0xbd5d0dd1bd5d0dd1
+DATA constants<>+1912(SB)/8, $0xbd5d0dd1bd5d0dd1
+DATA constants<>+1920(SB)/8, $0x3e0888893e088889
+DATA constants<>+1928(SB)/8, $0x3e0888893e088889
+DATA constants<>+1936(SB)/8, $0x3e0888893e088889
+DATA constants<>+1944(SB)/8, $0x3e0888893e088889
+DATA constants<>+1952(SB)/8, $0x3e0888893e088889
+DATA constants<>+1960(SB)/8, $0x3e0888893e088889
+DATA constants<>+1968(SB)/8, $0x3e0888893e088889
+DATA constants<>+1976(SB)/8, $0x3e0888893e088889
+DATA constants<>+1984(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constants<>+1992(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constants<>+2000(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constants<>+2008(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constants<>+2016(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constants<>+2024(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constants<>+2032(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constants<>+2040(SB)/8, $0xbeaaaaabbeaaaaab
+DATA constants<>+2048(SB)/8, $0x3eb333333eb33333
+DATA constants<>+2056(SB)/8, $0x3eb333333eb33333
+DATA constants<>+2064(SB)/8, $0x3eb333333eb33333
+DATA constants<>+2072(SB)/8, $0x3eb333333eb33333
+DATA constants<>+2080(SB)/8, $0x3eb333333eb33333
+DATA constants<>+2088(SB)/8, $0x3eb333333eb33333
+DATA constants<>+2096(SB)/8, $0x3eb333333eb33333
+DATA constants<>+2104(SB)/8, $0x3eb333333eb33333
+DATA constants<>+2112(SB)/8, $0x4080000040800000
+DATA constants<>+2120(SB)/8, $0x4080000040800000
+DATA constants<>+2128(SB)/8, $0x4080000040800000
+DATA constants<>+2136(SB)/8, $0x4080000040800000
+DATA constants<>+2144(SB)/8, $0x4080000040800000
+DATA constants<>+2152(SB)/8, $0x4080000040800000
+DATA constants<>+2160(SB)/8, $0x4080000040800000
+DATA constants<>+2168(SB)/8, $0x4080000040800000
+DATA constants<>+2176(SB)/8, $0xff800000ff800000
+DATA constants<>+2184(SB)/8, $0xff800000ff800000
+DATA constants<>+2192(SB)/8, $0xff800000ff800000
+DATA constants<>+2200(SB)/8, $0xff800000ff800000
+DATA constants<>+2208(SB)/8, $0xff800000ff800000
+DATA constants<>+2216(SB)/8, $0xff800000ff800000
+DATA constants<>+2224(SB)/8, $0xff800000ff800000
+DATA constants<>+2232(SB)/8, $0xff800000ff800000
+DATA constants<>+2240(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+2248(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+2256(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+2264(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+2272(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+2280(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+2288(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+2296(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+2304(SB)/8, $0x3e638e393e638e39
+DATA constants<>+2312(SB)/8, $0x3e638e393e638e39
+DATA constants<>+2320(SB)/8, $0x3e638e393e638e39
+DATA constants<>+2328(SB)/8, $0x3e638e393e638e39
+DATA constants<>+2336(SB)/8, $0x3e638e393e638e39
+DATA constants<>+2344(SB)/8, $0x3e638e393e638e39
+DATA constants<>+2352(SB)/8, $0x3e638e393e638e39
+DATA constants<>+2360(SB)/8, $0x3e638e393e638e39
+DATA constants<>+2368(SB)/8, $0x3e9249253e924925
+DATA constants<>+2376(SB)/8, $0x3e9249253e924925
+DATA constants<>+2384(SB)/8, $0x3e9249253e924925
+DATA constants<>+2392(SB)/8, $0x3e9249253e924925
+DATA constants<>+2400(SB)/8, $0x3e9249253e924925
+DATA constants<>+2408(SB)/8, $0x3e9249253e924925
+DATA constants<>+2416(SB)/8, $0x3e9249253e924925
+DATA constants<>+2424(SB)/8, $0x3e9249253e924925
+DATA constants<>+2432(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+2440(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+2448(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+2456(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+2464(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+2472(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+2480(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+2488(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+2496(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+2504(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+2512(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+2520(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+2528(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+2536(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+2544(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+2552(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+2560(SB)/8, $0x4000000040000000
+DATA constants<>+2568(SB)/8, $0x4000000040000000
+DATA constants<>+2576(SB)/8, $0x4000000040000000
+DATA constants<>+2584(SB)/8, $0x4000000040000000
+DATA constants<>+2592(SB)/8, $0x4000000040000000
+DATA constants<>+2600(SB)/8, $0x4000000040000000
+DATA constants<>+2608(SB)/8, $0x4000000040000000
+DATA constants<>+2616(SB)/8, $0x4000000040000000
+DATA constants<>+2624(SB)/8, $0x3f3172183f317218
+DATA constants<>+2632(SB)/8, $0x3f3172183f317218
+DATA constants<>+2640(SB)/8, $0x3f3172183f317218
+DATA constants<>+2648(SB)/8, $0x3f3172183f317218
+DATA constants<>+2656(SB)/8, $0x3f3172183f317218
+DATA constants<>+2664(SB)/8, $0x3f3172183f317218
+DATA constants<>+2672(SB)/8, $0x3f3172183f317218
+DATA constants<>+2680(SB)/8, $0x3f3172183f317218
+DATA constants<>+2688(SB)/8, $0x3f3333333f333333
+DATA constants<>+2696(SB)/8, $0x3f3333333f333333
+DATA constants<>+2704(SB)/8, $0x3f3333333f333333
+DATA constants<>+2712(SB)/8, $0x3f3333333f333333
+DATA constants<>+2720(SB)/8, $0x3f3333333f333333
+DATA constants<>+2728(SB)/8, $0x3f3333333f333333
+DATA constants<>+2736(SB)/8, $0x3f3333333f333333
+DATA constants<>+2744(SB)/8, $0x3f3333333f333333
+GLOBL constants<>(SB), RODATA|NOPTR, $2752

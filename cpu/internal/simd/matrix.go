@@ -13,7 +13,7 @@ const (
 	plainPanel = 8
 )
 
-// Product describes C = A B, or C += A B, for A (Rows, Depth) and B (Depth, Cols), none of them 0.
+// Product describes C = A B + Bias, or C += A B + Bias, for A (Rows, Depth) and B (Depth, Cols), none of them 0.
 //
 //	C(i, j) is C[i*CStride + j]
 //	A(i, k) is A[i*AStride + k*AStep]
@@ -21,7 +21,9 @@ const (
 //
 // Each element is summed in order of k, whatever the tile that it falls in.
 type Product struct {
-	C, A, B                 []float32
+	C, A, B []float32
+	// Bias is one row, or nil.
+	Bias                    []float32
 	CStride, AStride, AStep int
 	BStep, BPanel           int
 	Rows, Cols, Depth       int
@@ -40,6 +42,9 @@ func multiply(p *Product) {
 				for k := range p.Depth {
 					addScaled(sums[:len(c)], b[k*p.BStep:], a[k*p.AStep])
 				}
+			}
+			if p.Bias != nil {
+				add(sums[:len(c)], sums[:], p.Bias[j:])
 			}
 			if p.Add {
 				add(c, c, sums[:])

@@ -29,11 +29,3 @@ func sumSquares(x []float32) float64 {
 	}
 	return total
 }
-
-func squaredDistance(x []float32, centre float32) float32 {
-	var total float64
-	for _, v := range x {
-		total += float64((v - centre) * (v - centre))
-	}
-	return float32(total)
-}

@@ -26,24 +26,23 @@ type Set struct {
 	AddScaled func(dst, src []float32, scale float32)
 	Scale     func(dst, src []float32, scale float32)
 	Affine    func(dst, src []float32, scale, shift float32)
-	Dropout   func(dst, src []float32, rowKey uint64, firstChannel, threshold uint32, scale float32)
+	AddRows   func(sums, x []float32, rows int)
+	Dropout   func(rowKeys []uint64, dst, src []float32, stride, cols int, firstChannel, threshold uint32, scale float32)
 
 	// Activate and Slope have no entry for kernel.Identity.
 	Activate [Activations]func(dst, src []float32)
 	Slope    [Activations]func(dst, dy, at []float32)
 
-	Sum             func(x []float32) float32
-	Max             func(x []float32) float32
-	SumSquares      func(x []float32) float64
-	SquaredDistance func(x []float32, centre float32) float32
+	Sum        func(x []float32) float32
+	Max        func(x []float32) float32
+	SumSquares func(x []float32) float64
 
 	ExpSum             func(dst, src []float32, top float32) float32
 	SoftmaxColumns     func(logSums, scores []float32, rows int, scale float32)
 	SoftmaxColumnsGrad func(logSums, dots, scores, grads []float32, rows int, scale float32)
 
-	Normalize     func(dst, x, gain, bias []float32, mean, rstd float32)
-	NormalizeSums func(dGain, dBias, dy, x, gain []float32, mean, rstd float32) (sum, moment float32)
-	NormalizeGrad func(dst, dy, x, gain []float32, mean, rstd, shift, tilt float32)
+	Normalize     func(stats, y, x, gain, bias []float32, epsilon float32)
+	NormalizeGrad func(stats, dx, dGain, dBias, dy, x, gain []float32, accumulate bool)
 
 	AdamW        func(params, grads, m, v []float32, step *AdamStep)
 	FixedAdd     func(total []int64, x []float32, limit float32) (outOfRange bool)
@@ -63,7 +62,7 @@ const Activations = kernel.Sigmoid + 1
 var Plain = &Set{
 	Name: "plain", Panel: plainPanel,
 	Multiply: multiply, PackPanels: packPanels, PackStrips: packStrips, Transpose: transpose, Dots: dots,
-	Add: add, AddScaled: addScaled, Scale: scale, Affine: affine, Dropout: dropout,
+	Add: add, AddScaled: addScaled, Scale: scale, Affine: affine, AddRows: addRows, Dropout: dropout,
 	Activate: [Activations]func(dst, src []float32){
 		kernel.ReLU: relu, kernel.GELU: activate(gelu), kernel.SiLU: activate(silu),
 		kernel.Tanh: activate(tanh), kernel.Sigmoid: activate(sigmoid),
@@ -72,9 +71,9 @@ var Plain = &Set{
 		kernel.ReLU: reluSlope, kernel.GELU: slope(geluSlope), kernel.SiLU: slope(siluSlope),
 		kernel.Tanh: slope(tanhSlope), kernel.Sigmoid: slope(sigmoidSlope),
 	},
-	Sum: sum, Max: largest, SumSquares: sumSquares, SquaredDistance: squaredDistance,
+	Sum: sum, Max: largest, SumSquares: sumSquares,
 	ExpSum: expSum, SoftmaxColumns: softmaxColumns, SoftmaxColumnsGrad: softmaxColumnsGrad,
-	Normalize: normalize, NormalizeSums: normalizeSums, NormalizeGrad: normalizeGrad,
+	Normalize: normalize, NormalizeGrad: normalizeGrad,
 	AdamW: adamW, FixedAdd: fixedAdd, FixedToFloat: fixedToFloat,
 	ToBFloat16: toBFloat16, ToFloat16: toFloat16, FromBFloat16: fromBFloat16, FromFloat16: fromFloat16,
 }

@@ -5,6 +5,7 @@ package simd
 import (
 	"math/bits"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 )
@@ -33,7 +34,7 @@ type assembly struct {
 	transposeGroup func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)
 }
 
-type tile func(c, a, b *float32, p *Product, cols int)
+type tile func(c, a, b, bias *float32, p *Product, cols int)
 
 // complete returns the set, with the edges that the generated code leaves to Go.
 func (a *assembly) complete() *Set {
@@ -69,9 +70,10 @@ func (a *assembly) multiply(p *Product) {
 	if p.Cols <= a.lanes {
 		most = NarrowRows
 	}
-	var edgeOfB *float32
+	var edgeOfB, edgeOfBias *float32
 	if edge > 0 {
 		edgeOfB = &p.B[whole>>bits.TrailingZeros(uint(a.Panel))*p.BPanel]
+		edgeOfBias = unsafe.SliceData(p.Bias[min(whole, len(p.Bias)):])
 	}
 	for i, rows := 0, 0; i < p.Rows; i += rows {
 		// Two even tiles hide latency better than a full one and a sliver.
@@ -80,15 +82,15 @@ func (a *assembly) multiply(p *Product) {
 		}
 		c, strip := p.C[i*p.CStride:], &p.A[i*p.AStride]
 		if whole > 0 {
-			a.tiles[(a.Panel-1)>>shift][rows-1].whole(&c[0], strip, &p.B[0], p, whole)
+			a.tiles[(a.Panel-1)>>shift][rows-1].whole(&c[0], strip, &p.B[0], unsafe.SliceData(p.Bias), p, whole)
 		}
 		if edge == 0 {
 			continue
 		}
 		if tiles := &a.tiles[(edge-1)>>shift][rows-1]; edge&(a.lanes-1) == 0 {
-			tiles.whole(&c[whole], strip, edgeOfB, p, edge)
+			tiles.whole(&c[whole], strip, edgeOfB, edgeOfBias, p, edge)
 		} else {
-			tiles.masked(&c[whole], strip, edgeOfB, p, edge)
+			tiles.masked(&c[whole], strip, edgeOfB, edgeOfBias, p, edge)
 		}
 	}
 }

@@ -68,11 +68,11 @@ var loops = map[string]loopCase{
 	"Dropout": {0, func(r *trial, n int) {
 		// The threshold is one element's own bits, to tell "at least" from "above".
 		key, first := r.rng.Uint64()*uint64(n), r.rng.Uint32()
-		r.Dropout(r.random(n), r.random(n), key, first, kernel.DropoutBits(key, first+uint32(n/2)), 1.25)
+		r.Dropout([]uint64{key, ^key}, r.random(2*n+3), r.random(2*n+3), n+3, n, first, kernel.DropoutBits(key, first+uint32(n/2)), 1.25)
 	}},
-	"Sum":             {3e-6, func(r *trial, n int) { r.keep(r.Sum(r.random(n))) }},
-	"SumSquares":      {0, func(r *trial, n int) { r.keep(float32(r.SumSquares(r.random(n)))) }},
-	"SquaredDistance": {3e-7, func(r *trial, n int) { r.keep(r.SquaredDistance(r.random(n), 0.4)) }},
+	"Sum":        {3e-6, func(r *trial, n int) { r.keep(r.Sum(r.random(n))) }},
+	"SumSquares": {0, func(r *trial, n int) { r.keep(float32(r.SumSquares(r.random(n)))) }},
+	"AddRows":    {0, func(r *trial, n int) { r.AddRows(r.random(n), r.random(3*n), 3) }},
 	"Max": {0, func(r *trial, n int) {
 		x := r.random(n + 1)
 		affine(x, x, 1, -3)
@@ -86,12 +86,13 @@ var loops = map[string]loopCase{
 	"SoftmaxColumnsGrad": {5e-7, func(r *trial, n int) {
 		r.SoftmaxColumnsGrad(r.random(n), r.random(n), r.random(3*n), r.random(3*n), 3, 0.7)
 	}},
-	"Normalize": {3e-7, func(r *trial, n int) { r.Normalize(r.random(n), r.random(n), r.random(n), r.random(n), 0.2, 0.9) }},
-	"NormalizeSums": {1e-5, func(r *trial, n int) {
-		r.keep(r.NormalizeSums(r.random(n), r.random(n), r.random(n), r.random(n), r.random(n), 0.2, 0.9))
+	"Normalize": {5e-7, func(r *trial, n int) {
+		n++
+		r.Normalize(r.random(6), r.random(3*n), r.random(3*n), r.random(n), r.random(n), 0.1)
 	}},
-	"NormalizeGrad": {5e-7, func(r *trial, n int) {
-		r.NormalizeGrad(r.random(n), r.random(n), r.random(n), r.random(n), 0.2, 0.9, 0.3, -0.6)
+	"NormalizeGrad": {1e-5, func(r *trial, n int) {
+		n++
+		r.NormalizeGrad(r.random(6), r.random(3*n), r.random(n), r.random(n), r.random(3*n), r.random(3*n), r.random(n), n%2 == 0)
 	}},
 	"AdamW": {3e-7, func(r *trial, n int) {
 		v := r.random(n)
@@ -131,8 +132,10 @@ func TestEveryTile(t *testing.T) {
 						p.AStride, p.AStep = 1, rows+1
 					}
 					p.A, p.B = r.random((rows-1)*p.AStride+(depth-1)*p.AStep+1), r.random(depth*p.BStep-2)
-					for _, p.Add = range []bool{false, true} {
-						p.C = r.random(rows*p.CStride - 3)
+					for variant := range 4 {
+						if p.C, p.Add = r.random(rows*p.CStride-3), variant%2 == 1; variant == 2 {
+							p.Bias = r.random(cols)
+						}
 						r.Multiply(&p)
 					}
 				})

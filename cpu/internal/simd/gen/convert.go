@@ -26,14 +26,14 @@ func (g *generator) conversions() {
 func (g *generator) narrowing(name string, store func(x vector, to mem)) {
 	g.function(name, "(dst []uint16, src []float32, scale float32)")
 	dst, src, scale := g.base("dst"), g.base("src"), g.scalar("scale")
-	g.wholeVectors(g.length("dst"), 1, func(s span) { store(g.mul(s.get(src), scale), s.halfWords(dst)) })
+	g.wholeVectors(g.length("dst"), func(s span) { store(g.mul(s.get(src), scale), s.halfWords(dst)) })
 	g.end()
 }
 
 func (g *generator) widening(name string, load func(from mem, x vector)) {
 	g.function(name, "(dst []float32, src []uint16, scale float32)")
 	dst, src, scale := g.base("dst"), g.base("src"), g.scalar("scale")
-	g.wholeVectors(g.length("dst"), 1, func(s span) {
+	g.wholeVectors(g.length("dst"), func(s span) {
 		x := g.vector()
 		load(s.halfWords(src), x)
 		s.put(dst, g.mul(x, scale))

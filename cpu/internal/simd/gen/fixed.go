@@ -25,7 +25,7 @@ func (g *generator) fixedAdd() {
 	g.function("FixedAdd", "(total []int64, x []float32, limit float32) bool")
 	total, x, limit, zero := g.base("total"), g.base("x"), g.scalar("limit"), g.zero()
 	allInRange := g.load(g.bits(math.MaxUint32))
-	g.wholeVectors(g.length("total"), 1, func(s span) {
+	g.wholeVectors(g.length("total"), func(s span) {
 		value := s.get(x)
 		s.put(x, zero)
 		inRange := g.compare(g.abs(value), less, limit)
@@ -53,7 +53,7 @@ func (g *generator) fixedAdd() {
 func (g *generator) fixedToFloat() {
 	g.function("FixedToFloat", "(x []float32, total []int64)")
 	x, total, zero := g.base("x"), g.base("total"), g.zero()
-	g.wholeVectors(g.length("x"), 1, func(s span) {
+	g.wholeVectors(g.length("x"), func(s span) {
 		for half := range 2 {
 			double := g.toFloat64(g.load(s.int64s(total, half)), zero)
 			g.VMOVUPS(zero, s.int64s(total, half))

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -37,30 +39,43 @@ func (s span) within(v vector) vector {
 // each emits body for every vector of n elements. The last few elements go through the same
 // instructions under a mask, so that an element's result does not depend on its place.
 func (g *generator) each(n reg.GPVirtual, unroll int, body func(span)) {
-	index := g.wholeVectors(n, unroll, body)
-	done, left := g.newLabel("done"), g.word(n)
+	g.eachTurn(n, unroll, func(turn []span) {
+		for _, s := range turn {
+			body(s)
+		}
+	})
+}
+
+// eachTurn is each for a body that takes all the spans of a turn together.
+func (g *generator) eachTurn(n reg.GPVirtual, unroll int, body func([]span)) {
+	index, done := g.counter(), g.newLabel("done")
+	for _, count := range slices.Compact([]int{unroll, 1}) {
+		turn := make([]span, count)
+		for slot := range turn {
+			turn[slot] = span{generator: g, index: index, slot: slot}
+		}
+		end := g.word(n)
+		g.ANDQ(imm(-count*g.lanes), end)
+		g.upTo(index, end, count*g.lanes, func() { body(turn) })
+		g.CMPQ(index, n)
+		g.JE(done)
+	}
+	left := g.word(n)
 	g.SUBQ(index, left)
-	g.JZ(done)
-	body(span{generator: g, index: index, tail: g.firstLanes(left)})
+	body([]span{{generator: g, index: index, tail: g.firstLanes(left)}})
 	g.place(done)
 }
 
-// wholeVectors is each without the last few elements. It returns the index of the first of those.
-func (g *generator) wholeVectors(n reg.GPVirtual, unroll int, body func(span)) reg.GPVirtual {
-	index := g.GP64()
-	g.XORL(index.As32(), index.As32())
-	for ; ; unroll = 1 {
-		end := g.word(n)
-		g.ANDQ(imm(-unroll*g.lanes), end)
-		g.upTo(index, end, unroll*g.lanes, func() {
-			for slot := range unroll {
-				body(span{generator: g, index: index, slot: slot})
-			}
-		})
-		if unroll == 1 {
-			return index
-		}
-	}
+// wholeVectors is each for an n that is a multiple of the lanes.
+func (g *generator) wholeVectors(n reg.GPVirtual, body func(span)) {
+	index := g.counter()
+	g.upTo(index, n, g.lanes, func() { body(span{generator: g, index: index}) })
+}
+
+func (g *generator) counter() reg.GPVirtual {
+	r := g.GP64()
+	g.XORL(r.As32(), r.As32())
+	return r
 }
 
 // upTo emits: for ; index < end; index += step { body }.

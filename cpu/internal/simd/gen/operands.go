@@ -62,6 +62,13 @@ func (g *generator) broadcast(from op) vector {
 	return v
 }
 
+// spread copies a 32-bit register to every lane.
+func (g *generator) spread(r op) vector {
+	x := g.XMM()
+	g.VMOVD(r, x)
+	return g.broadcast(x)
+}
+
 // table returns the place of a vector with the given lanes.
 func (g *generator) table(lanes []uint32) mem {
 	at := 0

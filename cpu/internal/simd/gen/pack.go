@@ -60,8 +60,7 @@ func (g *generator) packStrips() {
 			g.ADDQ(jump, to)
 		}
 		// A vector reaches past its strip, so the last ones in a row are masked.
-		done, cols, unmasked := g.GP64(), g.param("cols"), g.param("cols")
-		g.XORL(done.As32(), done.As32())
+		done, cols, unmasked := g.counter(), g.param("cols"), g.param("cols")
 		g.SUBQ(imm(g.lanes-1), unmasked)
 		g.upTo(done, unmasked, simd.StripRows, func() { next(g.load(mem{Base: from})) })
 		g.upTo(done, cols, simd.StripRows, func() {
@@ -85,8 +84,7 @@ func (g *generator) transpose() {
 		g.CMOVQLE(rows[i-1], row)
 		rows = append(rows, row)
 	}
-	dst, dstStride, column := g.param("dst"), g.stride("dstStride"), g.GP64()
-	g.XORL(column.As32(), column.As32())
+	dst, dstStride, column := g.param("dst"), g.stride("dstStride"), g.counter()
 	g.upTo(column, g.param("cols"), 4, func() {
 		var in [4]vector
 		for i := range in {

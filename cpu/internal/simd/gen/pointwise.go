@@ -26,38 +26,56 @@ func (g *generator) pointwise() {
 		return x
 	})
 
+	g.addRows()
 	g.dropout()
+}
+
+// addRows keeps the sums of a few vectors of columns in registers while it goes down the rows.
+func (g *generator) addRows() {
+	g.function("AddRows", "(sums, x []float32, rows int)")
+	sums, stride := g.base("sums"), g.bytes(g.length("sums"))
+	g.eachTurn(g.length("sums"), unrolled, func(turn []span) {
+		var totals []vector
+		for _, s := range turn {
+			totals = append(totals, s.get(sums))
+		}
+		row := g.base("x")
+		g.repeat(g.param("rows"), func() {
+			for i, s := range turn {
+				g.VADDPS(s.get(row), totals[i], totals[i])
+			}
+			g.ADDQ(stride, row)
+		})
+		for i, s := range turn {
+			s.put(sums, totals[i])
+		}
+	})
+	g.end()
 }
 
 // dropout computes kernel.DropoutBits in every lane.
 func (g *generator) dropout() {
 	const channelStep, firstFactor, secondFactor = 0x9e3779b9, 0x85ebca6b, 0xc2b2ae35
-	g.function("Dropout", "(dst, src []float32, rowKey uint64, firstChannel, threshold uint32, scale float32)")
-	key, low := g.param("rowKey"), g.GP32()
-	g.MOVL(address(g.Param("firstChannel")), low)
-	g.IMUL3L(imm(channelStep-1<<32), low, low)
-	g.ADDL(key.As32(), low)
-	g.SHRQ(imm8(32), key)
-	spread := func(r op) vector {
-		x := g.XMM()
-		g.VMOVD(r, x)
-		return g.broadcast(x)
-	}
-	steps := make([]uint32, g.lanes)
-	for lane := range steps {
-		steps[lane] = uint32(lane) * channelStep
-	}
-	counter, high := g.apply(g.VPADDD, spread(low), g.table(steps)), spread(key.As32())
+	g.function("Dropout", "(rowKeys []uint64, dst, src []float32, stride, cols int, firstChannel, threshold uint32, scale float32)")
+	keys, dst, src, stride, cols := g.base("rowKeys"), g.base("dst"), g.base("src"), g.stride("stride"), g.param("cols")
+	start := g.apply(g.VPMULLD, g.apply(g.VPADDD, g.scalar("firstChannel"), g.laneNumbers()), g.bits(channelStep))
 	threshold, scale := g.scalar("threshold"), g.scalar("scale")
 	advance := g.load(g.bits(uint32(g.lanes) * channelStep))
 	first, second := g.load(g.bits(firstFactor)), g.load(g.bits(secondFactor))
 	xorShift := func(x vector, shift int) vector { return g.apply(g.VXORPS, x, g.apply(g.VPSRLD, x, imm8(shift))) }
-	g.mapEach(1, func(x vector) vector {
-		bits := g.apply(g.VPMULLD, xorShift(counter, 16), first)
-		bits = xorShift(g.apply(g.VPMULLD, g.apply(g.VXORPS, xorShift(bits, 13), high), second), 16)
-		g.VPADDD(advance, counter, counter)
-		return g.only(g.unsignedAtLeast(bits, threshold), g.mul(x, scale))
+	g.repeat(g.length("rowKeys"), func() {
+		counter, high := g.apply(g.VPADDD, start, g.broadcast(mem{Base: keys})), g.broadcast(mem{Base: keys, Disp: 4})
+		g.each(cols, 2, func(s span) {
+			bits := g.apply(g.VPMULLD, xorShift(counter, 16), first)
+			bits = xorShift(g.apply(g.VPMULLD, g.apply(g.VXORPS, xorShift(bits, 13), high), second), 16)
+			g.VPADDD(advance, counter, counter)
+			s.put(dst, g.only(g.unsignedAtLeast(bits, threshold), g.mul(s.get(src), scale)))
+		})
+		g.ADDQ(imm(8), keys)
+		g.ADDQ(stride, dst)
+		g.ADDQ(stride, src)
 	})
+	g.end()
 }
 
 func (g *generator) unsignedAtLeast(a, b vector) mask {

@@ -11,16 +11,6 @@ func (g *generator) reductions() {
 	g.reduce(g.result(), g.VADDPS, sums...)
 	g.end()
 
-	g.function("SquaredDistance", "(x []float32, centre float32) float32")
-	x, sums = g.base("x"), g.several(unrolled, g.zero)
-	centre := g.scalar("centre")
-	g.each(g.length("x"), unrolled, func(s span) {
-		distance := s.within(g.sub(s.get(x), centre))
-		g.VFMADD231PS(distance, distance, sums[s.slot])
-	})
-	g.reduce(g.result(), g.VADDPS, sums...)
-	g.end()
-
 	g.largest()
 	g.sumSquares()
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/bits"
 	"unsafe"
 
 	"github.com/mmcloughlin/avo/reg"
@@ -43,9 +44,9 @@ func (g *generator) tile(t tile) string {
 	if t.masked {
 		name += "Masked"
 	}
-	name = g.begin(name, "(c, a, b *float32, p *Product, cols int)")
+	name = g.begin(name, "(c, a, b, bias *float32, p *Product, cols int)")
 	var layout simd.Product
-	p, c, b := g.param("p"), g.param("c"), g.param("b")
+	p, c, b, bias := g.param("p"), g.param("c"), g.param("b"), g.param("bias")
 	field := func(offset uintptr) mem { return mem{Base: p, Disp: int(offset)} }
 
 	masks := make([]mask, t.vectors)
@@ -75,7 +76,19 @@ func (g *generator) tile(t tile) string {
 
 	sums := g.sumOverDepth(t, b, masks, field)
 
-	store := g.newLabel("store")
+	noBias, store := g.newLabel("noBias"), g.newLabel("store")
+	g.TESTQ(bias, bias)
+	g.JZ(noBias)
+	for v := range t.vectors {
+		columns := g.loadMasked(mem{Base: bias, Disp: v * g.lanes * floatSize}, masks[v])
+		for row := range sums {
+			g.VADDPS(columns, sums[row][v], sums[row][v])
+		}
+	}
+	if manyPanels {
+		g.ADDQ(imm(t.vectors*g.lanes*floatSize), bias)
+	}
+	g.place(noBias)
 	g.CMPB(field(unsafe.Offsetof(layout.Add)), imm8(0))
 	g.JE(store)
 	eachRowOfC(func(row int, at mem) {
@@ -108,33 +121,51 @@ func (g *generator) sumOverDepth(t tile, panel reg.GPVirtual, masks []mask, fiel
 	for row := range sums {
 		sums[row] = g.several(t.vectors, g.zero)
 	}
-	step := func() {
+	multiplyAdd := func(aOffset, bOffset int) {
 		across := make([]vector, t.vectors)
 		for v := range across {
-			across[v] = g.loadMasked(mem{Base: b, Disp: v * g.lanes * floatSize}, masks[v])
+			across[v] = g.loadMasked(mem{Base: b, Disp: bOffset + v*g.lanes*floatSize}, masks[v])
 		}
 		for row := range sums {
-			x := g.broadcast(a.at[row])
+			x := g.broadcast(a.at[row].Offset(aOffset))
 			for v, sum := range sums[row] {
 				g.VFMADD231PS(across[v], x, sum)
 			}
 		}
+	}
+	advance := func(aBytes, bBytes op) {
 		for _, base := range a.bases {
-			g.ADDQ(aStep, base)
+			g.ADDQ(aBytes, base)
 		}
-		g.ADDQ(bStep, b)
+		g.ADDQ(bBytes, b)
 	}
-	depth := field(unsafe.Offsetof(layout.Depth))
-	if t != (tile{simd.StripRows, g.panelVectors, false}) {
-		g.repeat(depth, step)
-		return sums
+	depth := g.word(field(unsafe.Offsetof(layout.Depth)))
+	if t == (tile{simd.StripRows, g.panelVectors, false}) {
+		// The steps of packed operands become offsets. Fewer instructions matter when a core's other thread is busy.
+		const turn = 4
+		bBytes := t.vectors * g.lanes * floatSize
+		for _, aBytes := range []int{floatSize, simd.StripStep * floatSize} {
+			otherSteps := g.newLabel("otherSteps")
+			g.CMPQ(aStep, imm(aBytes))
+			g.JNE(otherSteps)
+			g.CMPQ(bStep, imm(bBytes))
+			g.JNE(otherSteps)
+			turns := g.word(depth)
+			g.SHRQ(imm8(bits.TrailingZeros(turn)), turns)
+			g.ANDQ(imm(turn-1), depth)
+			g.repeat(turns, func() {
+				for k := range turn {
+					multiplyAdd(k*aBytes, k*bBytes)
+				}
+				advance(imm(turn*aBytes), imm(turn*bBytes))
+			})
+			g.place(otherSteps)
+		}
 	}
-	turns := g.word(depth)
-	g.SHRQ(imm8(2), turns)
-	g.repeat(turns, func() { step(); step(); step(); step() })
-	rest := g.word(depth)
-	g.ANDQ(imm(3), rest)
-	g.repeat(rest, step)
+	g.repeat(depth, func() {
+		multiplyAdd(0, 0)
+		advance(aStep, bStep)
+	})
 	return sums
 }
 

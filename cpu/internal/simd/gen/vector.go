@@ -104,11 +104,15 @@ func (g *generator) firstLanes(n reg.GPVirtual) mask {
 		g.KMOVW(bits, m)
 		return m
 	}
-	m := g.YMM()
-	g.VMOVD(n.As32(), m.AsX())
-	g.VPBROADCASTD(m.AsX(), m)
-	g.VPCMPGTD(g.table([]uint32{0, 1, 2, 3, 4, 5, 6, 7}), m, m)
-	return m
+	return g.apply(g.VPCMPGTD, g.spread(n.As32()), g.laneNumbers())
+}
+
+func (g *generator) laneNumbers() mem {
+	lanes := make([]uint32, g.lanes)
+	for lane := range lanes {
+		lanes[lane] = uint32(lane)
+	}
+	return g.table(lanes)
 }
 
 // loadMasked reads only the lanes that m marks, or all if it is nil; the others are 0.
@@ -154,12 +158,16 @@ func (g *generator) fold(instruction func(...op), vectors []vector) vector {
 	return x
 }
 
-// reduce combines all lanes of a power of two of vectors, which it overwrites, into one float32.
-func (g *generator) reduce(to mem, instruction func(...op), vectors ...vector) {
+// reduced combines all lanes of a power of two of vectors, which it overwrites, in the first lane of its result.
+func (g *generator) reduced(instruction func(...op), vectors []vector) vector {
 	x, other := g.fold(instruction, vectors), g.XMM()
 	g.VMOVHLPS(x, x, other)
 	instruction(other, x, x)
 	g.VMOVSHDUP(x, other)
 	instruction(other, x, x)
-	g.VMOVSS(x, to)
+	return x
+}
+
+func (g *generator) reduce(to mem, instruction func(...op), vectors ...vector) {
+	g.VMOVSS(g.reduced(instruction, vectors), to)
 }
