@@ -20,6 +20,9 @@ type orderSpec struct {
 	everyN        int
 }
 
+// mostBins bounds a number of bins, which costs time and memory however few the entries.
+const mostBins = 1 << 24
+
 // orderArguments lists what may follow each order's name.
 var orderArguments = map[string][]string{
 	"bucket": nil, "default": nil, "reverse": nil, "sorted": nil, "sorted_reverse": nil,
@@ -49,6 +52,9 @@ func parseOrder(text string) (orderSpec, error) {
 		n, err := strconv.ParseInt(word, 10, 32)
 		if err != nil || n < 1 {
 			return spec, fmt.Errorf("order %q: %q is not a whole number above 0; write %s%s", text, word, spec.name, form)
+		}
+		if target == &spec.bins && n > mostBins {
+			return spec, fmt.Errorf("order %q has more than %d bins: give their size instead, as in %s:.1000", text, mostBins, spec.name)
 		}
 		*target = int(n)
 	}
