@@ -21,8 +21,8 @@ type Pipeline struct {
 	root     config.Node
 	dir      string
 	settings settings
-	// batchesPerStep is 0 where the file does not say.
-	batchesPerStep int
+	vocabs   map[string]*stage.Vocab
+	training training
 
 	opening  sync.Mutex
 	datasets []*dataset
@@ -57,6 +57,10 @@ func Load(path string, sets ...string) (*Pipeline, error) {
 	if err := p.loadDatasets(root.Get("data"), env); err != nil {
 		return nil, err
 	}
+	if err := p.loadTraining(); err != nil {
+		return nil, err
+	}
+	p.vocabs = env.Vocabs
 	return p, nil
 }
 
@@ -65,17 +69,7 @@ func (p *Pipeline) loadSettings() error {
 	if err := p.root.CheckKeys(append(sections, "seed", "memory", "limits", "cache")...); err != nil {
 		return err
 	}
-	if err := p.root.Without(sections...).Decode(&p.settings); err != nil {
-		return err
-	}
-	perStep := p.root.Get("train").Get("batches_per_step")
-	if err := perStep.Decode(&p.batchesPerStep); err != nil {
-		return err
-	}
-	if !perStep.IsZero() && p.batchesPerStep < 1 {
-		return perStep.Errorf("batches_per_step is %d: give 1 or more", p.batchesPerStep)
-	}
-	return nil
+	return p.root.Without(sections...).Decode(&p.settings)
 }
 
 func loadVocabs(node config.Node, env *stage.Env) error {
@@ -93,7 +87,7 @@ func loadVocabs(node config.Node, env *stage.Env) error {
 
 // Job returns what the training plan depends on beside the data, for a job of so many ranks.
 func (p *Pipeline) Job(ranks int) sharding.Job {
-	return sharding.Job{Seed: p.settings.Seed, Ranks: ranks, BatchesPerStep: p.batchesPerStep}
+	return sharding.Job{Seed: p.settings.Seed, Ranks: ranks, BatchesPerStep: p.training.Train.BatchesPerStep}
 }
 
 // Close closes every dataset that was opened.

@@ -42,6 +42,9 @@ func check(ctx context.Context, in invocation, flags *checkFlags) error {
 			return err
 		}
 	}
+	if err := showGraph(ctx, in, pipeline); err != nil {
+		return err
+	}
 	if !flags.read {
 		return nil
 	}
@@ -68,6 +71,24 @@ func showDataset(ctx context.Context, in invocation, pipeline *gopipe.Pipeline, 
 	fmt.Fprintf(in.out, "data %s: %s\n", console.Escape(name), size)
 	for _, field := range dataset.Fields() {
 		fmt.Fprintf(in.out, "  %s: %s\n", console.Escape(field.Name), describeField(&field))
+	}
+	return in.out.Flush()
+}
+
+func showGraph(ctx context.Context, in invocation, pipeline *gopipe.Pipeline) error {
+	if !pipeline.HasGraph() {
+		return nil
+	}
+	config, err := pipeline.Training(ctx)
+	if err == nil {
+		err = pipeline.CheckFirstBatch(ctx, config)
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(in.out)
+	if err := config.Graph.Describe(in.out); err != nil {
+		return err
 	}
 	return in.out.Flush()
 }

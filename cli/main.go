@@ -26,11 +26,13 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		initCommand(),
+		runCommand(),
 		checkCommand(),
 		planCommand(),
 		streamCommand(),
 		catCommand(),
 		infoCommand(),
+		doctorCommand(),
 	)
 	return root
 }

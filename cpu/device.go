@@ -49,6 +49,8 @@ func newProcessor(set *simd.Set, threads int, spin time.Duration) *processor {
 	return &processor{set: set, threads: threads, team: team.New(threads, spin)}
 }
 
+func (p *processor) Kernels() string { return runtime.GOARCH + " " + p.set.Name }
+
 func (p *processor) Name() string {
 	if p.threads == 1 {
 		return fmt.Sprintf("cpu (%s, 1 thread)", p.set.Name)

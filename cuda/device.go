@@ -62,6 +62,8 @@ func openGPU(gpu nvidia.GPU, tf32 bool) (device.Device, error) {
 	return d, nil
 }
 
+func (d *gpuDevice) Kernels() string { return fmt.Sprintf("%s, TF32 %v", d.gpu.Name, d.tf32) }
+
 func (d *gpuDevice) Name() string {
 	detail := ""
 	if d.tf32 {

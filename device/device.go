@@ -13,6 +13,9 @@ var ErrOutOfMemory = errors.New("out of memory")
 type Device interface {
 	// Name describes the device and its kernels for the log, such as "cpu (avx2, 2 threads)".
 	Name() string
+	// Kernels identifies what decides the last bits of results, such as the instruction set.
+	// Devices with the same Kernels compute the same bits.
+	Kernels() string
 	// Alloc returns n elements of unspecified content, aligned to 64 bytes or more. It may be slow:
 	// what a step needs comes from a Pool.
 	Alloc(dtype DType, n int) (Buffer, error)

@@ -6,6 +6,7 @@ package main
 import (
 	"github.com/gopipe/gopipe/cli"
 	_ "github.com/gopipe/gopipe/cpu"
+	_ "github.com/gopipe/gopipe/cuda"
 	_ "github.com/gopipe/gopipe/hdf"
 )
 

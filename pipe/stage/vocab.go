@@ -50,6 +50,16 @@ var spellings = map[string][]string{
 	"pad": {"<pad>"}, "unk": {"<unk>", "<UNK>", "UNK", "[UNK]"}, "bos": {"<bos>", "<s>"}, "eos": {"<eos>", "</s>"},
 }
 
+// Len returns the number of labels, or 0 until a dataset has used the vocabulary.
+func (c *Vocab) Len() int {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.lexicon == nil {
+		return 0
+	}
+	return len(c.lexicon.labels)
+}
+
 func (c *Vocab) needsTraining() bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -86,11 +86,12 @@ func (d *Decoder) Sources() []pipe.Field {
 	return fields
 }
 
-// SourceLength returns the length of an example's longest source, or 0 if there is none.
-func (d *Decoder) SourceLength(feed *Feed, example int) int {
-	longest := 0
+// SourceLength returns the length of an example's longest source, and whether any source is a sequence.
+func (d *Decoder) SourceLength(feed *Feed, example int) (longest int, ok bool) {
 	for _, in := range d.sources {
-		longest = max(longest, int(feed.lengths(in.value.axis)[example]))
+		if in.value.field.Sequence {
+			longest, ok = max(longest, int(feed.lengths(in.value.axis)[example])), true
+		}
 	}
-	return longest
+	return longest, ok
 }

@@ -1,0 +1,34 @@
+package gopipe
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/gopipe/gopipe/internal/console"
+)
+
+// rankLog writes to a rank's log file, and on rank 0 to the terminal too.
+func rankLog(terminal *slog.Logger, path string, rank int) *slog.Logger {
+	file := console.NewHandler(appender(path), console.HandlerOptions{Time: true})
+	if rank != 0 {
+		return slog.New(file)
+	}
+	return slog.New(slog.NewMultiHandler(file, terminal.Handler()))
+}
+
+// appender opens its file for each write, since datasets log rarely and outlive the run.
+type appender string
+
+func (path appender) Write(line []byte) (int, error) {
+	if err := os.MkdirAll(filepath.Dir(string(path)), 0o777); err != nil {
+		return 0, err
+	}
+	file, err := os.OpenFile(string(path), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o666)
+	if err != nil {
+		return 0, err
+	}
+	n, err := file.Write(line)
+	return n, cmp.Or(err, file.Close())
+}

@@ -1,0 +1,205 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gopipe/gopipe/collective"
+	"github.com/gopipe/gopipe/sharding"
+)
+
+// The values of a step's control round, each summed over the ranks. A count for each loss follows.
+const (
+	voteStop = iota
+	voteHasData
+	voteHasMore
+	voteExamples
+	voteClock
+	voteCounts
+)
+
+// agreement turns each rank's loaded batches into the job's steps. It runs exactly one step ahead
+// of the executor, so that all ranks hold the same number of rounds wherever they stop.
+type agreement struct {
+	rank  *Rank
+	pool  *workPool
+	asks  chan struct{}
+	steps chan agreed
+
+	// The rest belongs to the goroutine that agrees.
+	at         position
+	began      time.Time
+	clock      time.Duration
+	loader     *loader
+	epochSteps int
+	votes      []int64
+}
+
+// agreed is a step, or why there is none; neither means that the training or StopAfter is reached.
+type agreed struct {
+	work *work
+	err  error
+}
+
+func (r *Rank) agreeAhead(ctx context.Context) *agreement {
+	a := &agreement{
+		rank: r, pool: newWorkPool(r.config.Graph), asks: make(chan struct{}, 1), steps: make(chan agreed, 1),
+		at: r.nextPosition(), began: time.Now(), votes: make([]int64, voteCounts+len(r.config.Graph.Losses())),
+	}
+	go func() {
+		defer close(a.steps)
+		defer a.closeEpoch()
+		for range a.asks {
+			w, err := a.next(ctx)
+			if !orderly(err) {
+				r.fail(err)
+			}
+			a.steps <- agreed{w, err}
+		}
+	}()
+	a.ask()
+	return a
+}
+
+func (a *agreement) ask() { a.asks <- struct{}{} }
+
+// take returns the next step, or nil when there is none, and starts the round for the one after.
+func (a *agreement) take(ctx context.Context) (*work, error) {
+	asked := time.Now()
+	select {
+	case step := <-a.steps:
+		if step.work != nil {
+			waited := time.Since(asked)
+			step.work.waitedForData = min(max(step.work.loaded.Sub(asked), 0), waited)
+			step.work.waitedForPeers = waited - step.work.waitedForData
+			a.ask()
+		}
+		return step.work, step.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (a *agreement) recycle(w *work) { a.pool.put(w) }
+
+// close ends the goroutine, once it has held the round that it was asked for. The loop has ended with cause.
+func (a *agreement) close(cause error) {
+	if !orderly(cause) {
+		a.rank.fail(cause)
+	}
+	close(a.asks)
+	for open := true; open; {
+		_, open = <-a.steps
+	}
+}
+
+func (a *agreement) next(ctx context.Context) (*work, error) {
+	c := a.rank.config
+	for a.at.epoch <= c.Train.Epochs && (c.StopAfter <= 0 || a.at.step <= c.StopAfter) {
+		if a.loader == nil {
+			if err := a.openEpoch(ctx); err != nil {
+				return nil, err
+			}
+		}
+		w, err := a.round(ctx)
+		switch {
+		case err != nil:
+			return nil, err
+		case a.votes[voteStop] > 0:
+			return nil, errInterrupted
+		case a.goesOn(a.votes[voteHasData]):
+			a.advance(w)
+			return w, nil
+		case a.at.consumed == 0:
+			return nil, fmt.Errorf("data.%s gives no batch in epoch %d: check its source and filters, or use fewer ranks", c.Data.Name(), a.at.epoch)
+		}
+		a.closeEpoch()
+	}
+	return nil, nil
+}
+
+// goesOn reports whether an epoch continues when this many ranks have data.
+func (a *agreement) goesOn(ranks int64) bool {
+	if a.rank.config.Data.Shard() == sharding.SeedOffset {
+		return ranks == int64(a.rank.Ranks())
+	}
+	return ranks > 0
+}
+
+func (a *agreement) round(ctx context.Context) (*work, error) {
+	w, err := a.loader.take()
+	if err != nil {
+		return nil, err
+	}
+	a.votes[voteHasData], a.votes[voteHasMore] = flag(w != nil), flag(a.loader.coming != nil)
+	if w == nil {
+		w = a.pool.get()
+	}
+	w.loaded = time.Now()
+	a.votes[voteStop], a.votes[voteExamples] = a.rank.stop.vote(), w.examples
+	a.votes[voteClock] = flag(a.rank.Number() == 0) * int64(w.loaded.Sub(a.began))
+	copy(a.votes[voteCounts:], w.ownCounts)
+	return w, a.rank.control.Sum(ctx, collective.Call{Name: "control round", Step: a.at.step}, a.votes)
+}
+
+// advance completes w with what the round decided, and moves past it.
+func (a *agreement) advance(w *work) {
+	train := &a.rank.config.Train
+	endsEpoch, clock := !a.goesOn(a.votes[voteHasMore]), time.Duration(a.votes[voteClock])
+	w.examples, w.consumed = a.votes[voteExamples], a.at.consumed+train.BatchesPerStep
+	copy(w.counts, a.votes[voteCounts:])
+	w.progress = Progress{
+		Step: a.at.step, Epoch: a.at.epoch, EpochStep: stepsFor(w.consumed, train.BatchesPerStep), EpochSteps: a.epochSteps,
+		EndsEpoch: endsEpoch, EndsTraining: endsEpoch && a.at.epoch == train.Epochs,
+		Clock: clock, PreviousClock: a.clock,
+	}
+	if a.epochSteps > 0 {
+		// After a resume with another batches_per_step, steps straddle those of the plan.
+		w.progress.EpochStep = min(w.progress.EpochStep, a.epochSteps)
+	}
+	a.at.step, a.at.consumed, a.clock = a.at.step+1, w.consumed, clock
+	if endsEpoch {
+		a.closeEpoch()
+	}
+}
+
+func stepsFor(batches, perStep int) int { return (batches + perStep - 1) / perStep }
+
+func (a *agreement) openEpoch(ctx context.Context) error {
+	r := a.rank
+	done := r.control.Busy("planning an epoch")
+	epoch, err := r.config.Data.Epoch(ctx, r.job(), r.Number(), a.at.epoch)
+	done()
+	if err != nil {
+		return err
+	}
+	if a.epochSteps, err = a.agreeOnLength(ctx, max(epoch.Steps(), 0)); err != nil {
+		return err
+	}
+	a.loader, err = openLoader(ctx, r.config.Data, epoch, a.at.consumed, a.pool)
+	return err
+}
+
+// agreeOnLength returns the job's steps in an epoch of which this rank has the given number.
+func (a *agreement) agreeOnLength(ctx context.Context, own int) (int, error) {
+	r := a.rank
+	if r.config.Data.Shard() == sharding.Batches {
+		return own, nil
+	}
+	lengths := make([]int64, r.Ranks())
+	lengths[r.Number()] = int64(own)
+	err := r.control.Sum(ctx, collective.Call{Name: "agreeing on the epoch's length", Step: a.at.step}, lengths)
+	if r.config.Data.Shard() == sharding.SeedOffset {
+		return int(slices.Min(lengths)), err
+	}
+	return int(slices.Max(lengths)), err
+}
+
+func (a *agreement) closeEpoch() {
+	if a.loader != nil {
+		a.loader.stop()
+		a.loader, a.at.epoch, a.at.consumed = nil, a.at.epoch+1, 0
+	}
+}

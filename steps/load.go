@@ -1,0 +1,120 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/reugn/go-streams"
+
+	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/pipe/gostreams"
+	"github.com/gopipe/gopipe/steps/graph"
+)
+
+// work is one rank's part of one step. Its memory is reused.
+type work struct {
+	feeds []*graph.Feed
+	// slots gives each feed's place among the batches of the job's step.
+	slots []int
+	// ownCounts gives the rows of each loss in feeds, and counts those on all ranks.
+	ownCounts, counts []int64
+	examples          int64
+
+	progress Progress
+	// consumed is the job's batches in the epoch after this step.
+	consumed int
+	// loaded is when the rank had the data to agree on the step.
+	loaded time.Time
+	// waitedForData and waitedForPeers split the time for which the step kept the executor waiting.
+	waitedForData, waitedForPeers time.Duration
+}
+
+// workPool recycles work between the goroutine that loads and the one that computes.
+type workPool struct {
+	graph *graph.Graph
+	idle  chan *work
+}
+
+// mostWork is more than a rank has under way: a step each is being packed, looked at, agreed and computed.
+const mostWork = 8
+
+func newWorkPool(g *graph.Graph) *workPool {
+	return &workPool{graph: g, idle: make(chan *work, mostWork)}
+}
+
+// get returns work with no batch.
+func (p *workPool) get() *work {
+	select {
+	case w := <-p.idle:
+		clear(w.ownCounts)
+		w.feeds, w.slots, w.examples = w.feeds[:0], w.slots[:0], 0
+		return w
+	default:
+		losses := len(p.graph.Losses())
+		return &work{ownCounts: make([]int64, losses), counts: make([]int64, losses)}
+	}
+}
+
+func (p *workPool) put(w *work) {
+	select {
+	case p.idle <- w:
+	default:
+	}
+}
+
+// pack checks and copies a share's batches, and gives the share back.
+func (p *workPool) pack(share *pipe.Share) (*work, error) {
+	defer share.Release()
+	w := p.get()
+	w.slots = append(w.slots, share.Slots...)
+	for i, batch := range share.Batches {
+		if i < cap(w.feeds) && w.feeds[:i+1][i] != nil {
+			w.feeds = w.feeds[:i+1]
+		} else {
+			w.feeds = append(w.feeds, p.graph.NewFeed())
+		}
+		if err := w.feeds[i].Pack(batch); err != nil {
+			return nil, err
+		}
+		w.feeds[i].AddCounts(w.ownCounts)
+		w.examples += int64(batch.Len())
+	}
+	return w, nil
+}
+
+// loader gives one rank's steps of one epoch, and always knows whether another follows.
+type loader struct {
+	next func() (*work, error, bool)
+	stop func()
+	// coming is the next step, or nil after the rank's last.
+	coming *work
+}
+
+func openLoader(ctx context.Context, data *pipe.Dataset, epoch *pipe.Epoch, consumed int, pool *workPool) (*loader, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	pack := func(share *pipe.Share) (*work, error) {
+		w, err := pool.pack(share)
+		if err != nil {
+			return nil, fmt.Errorf("data.%s: %w", data.Name(), err)
+		}
+		return w, nil
+	}
+	next, stop := iter.Pull2(gostreams.Through[*pipe.Share, *work](ctx, epoch.Shares(ctx, consumed),
+		func(shares streams.Source) streams.Outlet { return shares.Via(gostreams.Map(ctx, pack)) }))
+	l := &loader{next: next, stop: func() { cancel(); stop() }}
+	if _, err := l.take(); err != nil {
+		l.stop()
+		return nil, err
+	}
+	return l, nil
+}
+
+// take returns the coming step, or nil, once it has looked at the one after.
+func (l *loader) take() (*work, error) {
+	w := l.coming
+	var err error
+	l.coming, err, _ = l.next()
+	return w, err
+}

@@ -1,0 +1,198 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"slices"
+
+	"github.com/gopipe/gopipe/collective"
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/internal/console"
+	"github.com/gopipe/gopipe/internal/suggest"
+	"github.com/gopipe/gopipe/sharding"
+	"github.com/gopipe/gopipe/steps/graph"
+)
+
+// Rank is one rank of a run, as its extensions see it.
+type Rank struct {
+	config  *Config
+	member  *collective.Member
+	control collective.Control
+	stop    *stopRequest
+	failure *firstFailure
+	output  *output
+	// settings is what all ranks have agreed that they run.
+	settings map[string]string
+
+	device   device.Device
+	stream   device.Stream
+	group    collective.Group
+	model    *graph.Model
+	state    *state
+	exchange exchange
+	reporter *reporter
+	// closers undo the set-up, last first.
+	closers []func()
+
+	hooks    []Hook
+	due      []string
+	busyDone func()
+	progress Progress
+	// consumed is the job's batches so far in progress.Epoch.
+	consumed int
+	scores   []Scores
+	clock    clock
+
+	// lastBatch is true during the rank's last backward pass of a step.
+	lastBatch  bool
+	onFinished func(n int)
+}
+
+// Number returns the rank, from 0.
+func (r *Rank) Number() int { return r.member.Rank }
+
+// Ranks returns the number of ranks in the job.
+func (r *Rank) Ranks() int { return r.config.Job.Size() }
+
+// Log returns the rank's log. Only rank 0's reaches the terminal.
+func (r *Rank) Log() *slog.Logger { return r.output.log }
+
+// Control returns the rank's part in joint decisions, for hooks.
+func (r *Rank) Control() collective.Control { return r.control }
+
+// Scores returns the latest result of the named evaluation in this invocation. It is the same on all ranks.
+func (r *Rank) Scores(evaluation string) (Scores, bool) {
+	i := slices.IndexFunc(r.scores, func(s Scores) bool { return s.Name == evaluation })
+	if i < 0 {
+		return Scores{}, false
+	}
+	return r.scores[i], true
+}
+
+// Parameters returns a copy of this rank's weights by name. It is for hooks.
+func (r *Rank) Parameters(ctx context.Context) (map[string][]float32, error) {
+	flat, err := r.download(ctx, r.state.weights.Master)
+	if err != nil {
+		return nil, err
+	}
+	named := map[string][]float32{}
+	for _, p := range r.config.Graph.Params() {
+		named[p.Name()] = flat[p.Offset():][:p.Len()]
+	}
+	return named, nil
+}
+
+func (r *Rank) download(ctx context.Context, b device.Buffer) ([]float32, error) {
+	values := make([]float32, b.Len())
+	r.stream.Download(device.Bytes(values), b)
+	return values, r.stream.Sync(ctx)
+}
+
+func (r *Rank) call(name string) collective.Call {
+	return collective.Call{Name: name, Step: r.progress.Step}
+}
+
+func (r *Rank) job() sharding.Job {
+	return sharding.Job{Seed: r.config.Seed, Ranks: r.Ranks(), BatchesPerStep: r.config.Train.BatchesPerStep}
+}
+
+// open does all that comes before the first step.
+func (r *Rank) open(ctx context.Context) (err error) {
+	if r.output, err = openOutput(r.config, r.Number(), r.Ranks()); err != nil {
+		return err
+	}
+	r.closers = append(r.closers, r.output.close)
+	r.setBusy("opening its device")
+	err = r.openDevice()
+	r.setBusy("")
+	if err != nil {
+		return err
+	}
+	if err := r.agreeOnSettings(ctx); err != nil {
+		return err
+	}
+	if r.group, err = r.member.Group(ctx, r.device); err != nil {
+		return err
+	}
+	r.closers = append(r.closers, func() { _ = r.group.Close() })
+	if r.exchange, err = r.newExchange(); err != nil {
+		return err
+	}
+	r.closers = append(r.closers, r.exchange.close)
+	r.onFinished = func(n int) { r.exchange.finished(n, r.lastBatch) }
+	if r.reporter, err = newReporter(r); err != nil {
+		return err
+	}
+	r.describe()
+	for _, extension := range r.config.extensions() {
+		if err := extension.Attach(ctx, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rank) openDevice() error {
+	c, name := r.config, cmp.Or(r.config.Device, "cpu")
+	drivers := device.Drivers()
+	i := slices.IndexFunc(drivers, func(d device.Driver) bool { return d.Name == name })
+	if i < 0 {
+		var linked []string
+		for _, d := range drivers {
+			linked = append(linked, d.Name)
+		}
+		return fmt.Errorf("no device %q is linked into this program (import its package): %s", name, suggest.Fix(name, linked))
+	}
+	processRanks := len(c.Job.Members())
+	// A launcher that binds each process to its cores shows in GOMAXPROCS; one that does not, in LocalRanks.
+	threads := max(min(runtime.GOMAXPROCS(0)/processRanks, hostCores()/r.member.LocalRanks), 1)
+	dev, err := drivers[i].Open(device.Options{
+		LocalRank: r.member.LocalRank, LocalRanks: r.member.LocalRanks, ProcessRanks: processRanks,
+		Threads: cmp.Or(c.Threads, threads), TF32: c.Train.TF32,
+	})
+	if err != nil {
+		return err
+	}
+	r.device = dev
+	r.closers = append(r.closers, func() { _ = dev.Close() })
+	if r.stream, err = dev.NewStream(); err != nil {
+		return err
+	}
+	if r.model, err = graph.NewModel(c.Graph, dev, r.stream, c.Train.precision()); err != nil {
+		return err
+	}
+	r.state, err = newState(c.Graph, c.Train, dev, r.stream)
+	return err
+}
+
+func (r *Rank) describe() {
+	c, log := r.config, r.Log()
+	parameters := 0
+	for _, p := range c.Graph.Params() {
+		parameters += p.Len()
+	}
+	log.Info(c.Job.Describe())
+	log.Info(fmt.Sprintf("training %s parameters in %v on %s", console.Count(parameters), c.Train.precision(), r.device.Name()))
+	if mode := c.Data.Shard(); mode != sharding.Batches {
+		log.Info(fmt.Sprintf("with shard: %s the results depend on the number of ranks, here %d", mode, r.Ranks()))
+	}
+	if c.Train.Sync.local() {
+		log.Info(fmt.Sprintf("with sync.parameters the results depend on the number of ranks, here %d", r.Ranks()))
+	}
+	if batches := c.Train.BatchesPerStep; batches%r.Ranks() != 0 {
+		log.Warn(fmt.Sprintf("%d batches a step do not divide among %d ranks, so some will idle: make train.batches_per_step a multiple",
+			batches, r.Ranks()))
+	}
+	for _, node := range c.Graph.Untrained() {
+		log.Warn(fmt.Sprintf("no loss depends on node %q, so it is not trained", node))
+	}
+}
+
+func (r *Rank) close() {
+	for _, undo := range slices.Backward(r.closers) {
+		undo()
+	}
+}

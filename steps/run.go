@@ -1,0 +1,140 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/gopipe/gopipe/collective"
+	"github.com/gopipe/gopipe/pipe"
+)
+
+// Result says how a run ended. It is the same in every process.
+type Result struct {
+	Summary
+	// Finished is true if all epochs are done.
+	Finished bool
+	// Signal is the request on some rank's Config.Stop that ended the run, or nil.
+	Signal os.Signal
+	// Scores holds the latest result of each evaluation that ran in this invocation.
+	Scores []Scores
+}
+
+// Run trains until the last epoch ends or the run is stopped, resuming from the output folder's
+// newest checkpoint. Cancelling ctx abandons the run without a further checkpoint; Config.Stop ends it in order.
+// A failure on any rank is returned in every process within a second, even if a source is still
+// blocked in a read or a device still at work.
+func Run(ctx context.Context, config Config) (*Result, error) {
+	if config.Job == nil {
+		config.Job = collective.Local(1, config.Train.Timeout)
+		defer config.Job.Close()
+	}
+	members := config.Job.Members()
+	if err := config.validate(); err != nil {
+		members[0].Control.Abort(err)
+		return nil, err
+	}
+	stop := new(stopRequest)
+	defer stop.watch(config.Stop)()
+	results := make([]*Result, len(members))
+	var failure firstFailure
+	var ranks sync.WaitGroup
+	for i, member := range members {
+		ranks.Go(func() { results[i] = runRank(ctx, &config, member, stop, &failure) })
+	}
+	if jobCtx := members[0].Control.Context(); !await(jobCtx, &ranks) {
+		failure.set(context.Cause(jobCtx))
+	}
+	if err := failure.get(); err != nil {
+		return nil, err
+	}
+	return results[0], nil
+}
+
+// abandonAfter is how long a failed job waits for a rank that is in a long kernel or a blocked source.
+const abandonAfter = 500 * time.Millisecond
+
+// await reports whether all ranks have returned, which is always so unless the job has failed.
+func await(jobCtx context.Context, ranks *sync.WaitGroup) bool {
+	returned := make(chan struct{})
+	go func() {
+		ranks.Wait()
+		close(returned)
+	}()
+	select {
+	case <-returned:
+		return true
+	case <-jobCtx.Done():
+	}
+	select {
+	case <-returned:
+		return true
+	case <-time.After(abandonAfter):
+		return false
+	}
+}
+
+func runRank(ctx context.Context, config *Config, member *collective.Member, stop *stopRequest, failure *firstFailure) *Result {
+	// The rank's context ends only through the job, so that its peers always learn the cause first.
+	r := &Rank{config: config, member: member, control: member.Control, stop: stop, failure: failure}
+	defer context.AfterFunc(ctx, func() { r.fail(context.Cause(ctx)) })()
+	defer r.close()
+	result, err := r.run(member.Control.Context())
+	if err != nil {
+		r.fail(err)
+		if r.output != nil {
+			r.output.fileLog.Error(failure.get().Error())
+		}
+	}
+	return result
+}
+
+func (r *Rank) run(ctx context.Context) (result *Result, err error) {
+	// A bug in a user's op or hook must fail the whole job by name, not only this process.
+	defer func() {
+		if value := recover(); value != nil {
+			err = &pipe.PanicError{Value: value, Stack: debug.Stack()}
+		}
+	}()
+	if err := r.open(ctx); err != nil {
+		return nil, err
+	}
+	return r.train(ctx)
+}
+
+// fail ends the job on all ranks. Any of the rank's goroutines may call it.
+func (r *Rank) fail(err error) {
+	if cause := context.Cause(r.control.Context()); cause != nil {
+		// Whatever failed now did so because the job had.
+		r.failure.set(cause)
+		return
+	}
+	if r.Ranks() > len(r.config.Job.Members()) {
+		r.failure.set(fmt.Errorf("rank %d: %w", r.Number(), err))
+	} else {
+		r.failure.set(err)
+	}
+	r.control.Abort(err)
+}
+
+// firstFailure keeps the error that this process reports.
+type firstFailure struct {
+	mutex sync.Mutex
+	err   error
+}
+
+func (f *firstFailure) set(err error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.err = cmp.Or(f.err, err)
+}
+
+func (f *firstFailure) get() error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.err
+}

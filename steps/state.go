@@ -1,0 +1,127 @@
+package steps
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/device/kernel"
+	"github.com/gopipe/gopipe/steps/graph"
+	"github.com/gopipe/gopipe/steps/optim"
+)
+
+// A dynamic loss scale starts high, and doubles after this many steps without an overflow.
+const (
+	initialLossScale   = 1 << 16
+	growLossScaleAfter = 2000
+)
+
+// stateLayout places all that a checkpoint holds of a rank in one float32 buffer, so that it moves
+// with one copy or broadcast: the weights, each moment, the clipping state, a counter a segment.
+type stateLayout struct {
+	graph    *graph.Graph
+	moments  []string
+	segments []segment
+	// scaled is true if the loss scale is dynamic.
+	scaled bool
+}
+
+// segment is a run of parameters that the same losses train, and so are updated together.
+type segment struct {
+	params   []*graph.Param
+	from, to int
+}
+
+func newStateLayout(g *graph.Graph, train Train) *stateLayout {
+	l := &stateLayout{graph: g, moments: train.Optimizer.Moments(), scaled: train.precision() == device.Float16}
+	for _, p := range g.Params() {
+		if n := len(l.segments); n == 0 || !p.TrainedWith(l.segments[n-1].params[0]) {
+			l.segments = append(l.segments, segment{from: p.Offset()})
+		}
+		last := &l.segments[len(l.segments)-1]
+		last.params, last.to = append(last.params, p), p.Offset()+p.Len()
+	}
+	return l
+}
+
+func (l *stateLayout) moment(i int) int  { return (1 + i) * l.graph.FlatLen() }
+func (l *stateLayout) clip() int         { return l.moment(len(l.moments)) }
+func (l *stateLayout) counter(i int) int { return l.clip() + kernel.ClipStateLen + i }
+func (l *stateLayout) len() int          { return l.counter(len(l.segments)) }
+
+// blank returns the state of a new run, with zeros for weights.
+func (l *stateLayout) blank() []float32 {
+	host := make([]float32, l.len())
+	host[l.clip()+kernel.ClipLossScale] = 1
+	if l.scaled {
+		host[l.clip()+kernel.ClipLossScale] = initialLossScale
+	}
+	return host
+}
+
+// state is a rank's weights, gradient and optimizer on its device.
+type state struct {
+	*stateLayout
+	stream    device.Stream
+	optimizer optim.Optimizer
+
+	all     device.Buffer
+	weights graph.Weights
+	// gradient holds the parameters' gradients and then the losses, so that one sum carries both.
+	gradient, losses device.Buffer
+	clipState        device.Buffer
+	// lossScale is none unless the scale is dynamic.
+	lossScale device.Buffer
+	updates   []optim.Update
+}
+
+func newState(g *graph.Graph, train Train, dev device.Device, stream device.Stream) (*state, error) {
+	s := &state{stateLayout: newStateLayout(g, train), stream: stream, optimizer: train.Optimizer}
+	n := g.FlatLen()
+	var allErr, gradientErr, roundedErr error
+	s.all, allErr = dev.Alloc(device.Float32, s.len())
+	s.gradient, gradientErr = dev.Alloc(device.Float32, n+len(g.Losses()))
+	if train.precision() != device.Float32 {
+		s.weights.Rounded, roundedErr = dev.Alloc(train.precision(), n)
+	}
+	if err := cmp.Or(allErr, gradientErr, roundedErr); err != nil {
+		return nil, fmt.Errorf("the model and its optimizer do not fit: %w: make the graph smaller", err)
+	}
+	device.Launch(stream, kernel.Zero{Dst: s.gradient})
+	s.weights.Master, s.losses = s.all.Slice(0, n), s.gradient.Slice(n, s.gradient.Len())
+	s.clipState = s.all.Slice(s.clip(), s.clip()+kernel.ClipStateLen)
+	if s.scaled {
+		s.lossScale = s.clipState.Slice(kernel.ClipLossScale, kernel.ClipLossScale+1)
+	}
+	for i, seg := range s.segments {
+		u := optim.Update{
+			Params: s.all.Slice(seg.from, seg.to), Grads: s.gradient.Slice(seg.from, seg.to),
+			Steps: s.all.Slice(s.counter(i), s.counter(i+1)).As(device.Int32), Clip: s.clipState,
+		}
+		if !s.weights.Rounded.IsNone() {
+			u.Rounded = s.weights.Rounded.Slice(seg.from, seg.to)
+		}
+		for m := range s.moments {
+			u.Moments = append(u.Moments, s.all.Slice(s.moment(m)+seg.from, s.moment(m)+seg.to))
+		}
+		s.updates = append(s.updates, u)
+	}
+	return s, nil
+}
+
+// update queues clipping and the optimizer, which leaves alone the parameters of losses that had no rows.
+func (s *state) update(counts []int64, rate float64) {
+	clip := kernel.Clip{State: s.clipState, Grads: s.gradient.Slice(0, s.graph.FlatLen()), MaxNorm: float32(s.optimizer.ClipNorm)}
+	if s.scaled {
+		clip.GrowAfter = growLossScaleAfter
+	}
+	device.Launch(s.stream, clip)
+	for i, u := range s.updates {
+		if s.segments[i].params[0].Trained(counts) {
+			u.LR = rate
+			s.optimizer.Apply(s.stream, u)
+		} else {
+			device.Launch(s.stream, kernel.Zero{Dst: u.Grads})
+		}
+	}
+}

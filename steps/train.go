@@ -1,0 +1,140 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/steps/graph"
+	"github.com/gopipe/gopipe/steps/optim"
+)
+
+// train runs the loop and ends the run in order.
+func (r *Rank) train(ctx context.Context) (*Result, error) {
+	defer r.reporter.start(ctx)()
+	r.clock.start()
+	result := new(Result)
+	err := r.loop(ctx)
+	if !orderly(err) {
+		return nil, err
+	}
+	if errors.Is(err, errInterrupted) {
+		if result.Signal, err = r.agreeOnSignal(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.reporter.flush(ctx); err != nil {
+		return nil, err
+	}
+	totals := r.totals()
+	result.Finished = r.nextPosition().epoch > r.config.Train.Epochs && len(r.due) == 0
+	if !result.Finished {
+		if err := r.runStopHooks(ctx); err != nil {
+			return nil, err
+		}
+	}
+	result.Scores = r.scores
+	if result.Summary, err = r.summarise(ctx, totals); err != nil {
+		return nil, err
+	}
+	return result, r.control.Sum(ctx, r.call("ending the run"), []int64{0})
+}
+
+// orderly reports whether the loop may end with err without failing the job.
+func orderly(err error) bool {
+	return err == nil || errors.Is(err, ErrStop) || errors.Is(err, errInterrupted)
+}
+
+// loop takes steps until none is left, or returns why it stopped.
+func (r *Rank) loop(ctx context.Context) (err error) {
+	if err := r.runDue(ctx); err != nil {
+		return err
+	}
+	ahead := r.agreeAhead(ctx)
+	defer func() { ahead.close(err) }()
+	for {
+		w, err := ahead.take(ctx)
+		if w == nil {
+			return err
+		}
+		if err := r.step(ctx, w); err != nil {
+			return explainMemory(err, "data."+r.config.Data.Name())
+		}
+		r.progress, r.consumed = w.progress, w.consumed
+		ahead.recycle(w)
+		if err := r.fire(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// step queues one update. On an accelerator it waits for nothing but room to run ahead.
+func (r *Rank) step(ctx context.Context, w *work) error {
+	rate := r.learningRate(w.progress)
+	receipt, err := r.reporter.begin(ctx, w, rate)
+	if err != nil {
+		return err
+	}
+	counts := r.exchange.begin(ctx, w)
+	for i, feed := range w.feeds {
+		r.lastBatch = i == len(w.feeds)-1
+		r.model.Accumulate(r.state.weights, feed, graph.Gradient{
+			Sum: r.state.gradient, Counts: counts, LossScale: r.state.lossScale, Finished: r.onFinished,
+			Seed: r.config.Seed, Step: w.progress.Step, Batch: w.slots[i],
+		})
+		r.onFinished(r.state.gradient.Len())
+	}
+	r.stream.Record(receipt.computed)
+	if err := r.exchange.finish(ctx, w); err != nil {
+		return err
+	}
+	r.stream.Record(receipt.reduced)
+	r.state.update(counts, rate)
+	r.stream.Record(receipt.updated)
+	if err := r.exchange.afterUpdate(ctx, w); err != nil {
+		return err
+	}
+	r.reporter.submit(receipt)
+	return r.stream.Err()
+}
+
+func (r *Rank) learningRate(p Progress) float64 {
+	t := &r.config.Train
+	return t.Optimizer.LR * t.Schedule.Factor(optim.Time{
+		Step: p.Step, Epoch: p.Epoch, Epochs: t.Epochs, EpochStep: p.EpochStep, EpochSteps: p.EpochSteps,
+	})
+}
+
+// position is where the next step begins.
+type position struct {
+	step, epoch, consumed int
+}
+
+func (r *Rank) nextPosition() position {
+	if p := r.progress; p.Step == 0 || p.EndsEpoch {
+		return position{step: p.Step + 1, epoch: p.Epoch + 1}
+	}
+	return position{step: r.progress.Step + 1, epoch: r.progress.Epoch, consumed: r.consumed}
+}
+
+func explainMemory(err error, dataKey string) error {
+	if errors.Is(err, device.ErrOutOfMemory) {
+		return fmt.Errorf("%w: lower %s.batch.max_tokens (more train.batches_per_step keep an update as large)", err, dataKey)
+	}
+	return err
+}
+
+// clock is the wall time of the training loop, less evaluation.
+type clock struct {
+	began    time.Time
+	excluded time.Duration
+}
+
+func (c *clock) start() { c.began = time.Now() }
+
+func (c *clock) elapsed() time.Duration { return time.Since(c.began) - c.excluded }
+
+// exclude takes the time since from out of the count.
+func (c *clock) exclude(from time.Time) { c.excluded += time.Since(from) }

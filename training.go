@@ -1,0 +1,178 @@
+package gopipe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gopipe/gopipe/internal/config"
+	"github.com/gopipe/gopipe/internal/suggest"
+	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/steps"
+	"github.com/gopipe/gopipe/steps/graph"
+)
+
+// training holds the sections that only a run needs.
+type training struct {
+	Output      string            `yaml:"output"`
+	Train       steps.Train       `yaml:"train"`
+	Logging     steps.Logging     `yaml:"log"`
+	Checkpoints steps.Checkpoints `yaml:"checkpoint"`
+
+	nodes       []graph.Node
+	evaluations []evaluation
+}
+
+// evaluation is an entry under evaluate:.
+type evaluation struct {
+	Settings steps.Evaluation `yaml:",inline"`
+	// Dataset defaults to the entry's name.
+	Dataset string `yaml:"data"`
+}
+
+func (p *Pipeline) loadTraining() (err error) {
+	t, own := &p.training, []string{"output", "train", "log", "checkpoint"}
+	others := slices.DeleteFunc(p.root.Keys(), func(key string) bool { return slices.Contains(own, key) })
+	if err := p.root.Without(others...).Decode(t); err != nil {
+		return err
+	}
+	train := p.root.Get("train")
+	if perStep := train.Get("batches_per_step"); !perStep.IsZero() && t.Train.BatchesPerStep < 1 {
+		return perStep.Errorf("batches_per_step is %d: give 1 or more", t.Train.BatchesPerStep)
+	}
+	if t.nodes, err = loadNodes(p.root.Get("graph"), p.root.Get("blocks")); err != nil {
+		return err
+	}
+	if err := p.loadEvaluations(p.root.Get("evaluate")); err != nil {
+		return err
+	}
+	if !p.HasGraph() {
+		return nil
+	}
+	if err := t.Train.Validate(); err != nil {
+		return train.Wrap(fmt.Errorf("train: %w", err))
+	}
+	return p.root.Get("checkpoint").Wrap(t.Checkpoints.Validate())
+}
+
+func (p *Pipeline) loadEvaluations(section config.Node) error {
+	if !section.IsZero() && !section.IsNull() && !section.IsMap() {
+		return section.Errorf("evaluate wants a mapping from names of datasets to settings: write `dev: {every: 1 epoch}`")
+	}
+	for name, node := range section.Entries() {
+		var e evaluation
+		if err := node.Decode(&e); err != nil {
+			return err
+		}
+		e.Settings.Name, e.Dataset = name, cmp.Or(e.Dataset, name)
+		if !slices.Contains(p.Datasets(), e.Dataset) {
+			return node.Get("data").Errorf("no dataset %q to evaluate on: %s", e.Dataset, suggest.Fix(e.Dataset, p.Datasets()))
+		}
+		p.training.evaluations = append(p.training.evaluations, e)
+	}
+	return nil
+}
+
+// HasGraph reports whether the file describes a model, and not only data.
+func (p *Pipeline) HasGraph() bool { return len(p.training.nodes) > 0 }
+
+// Training opens the datasets that a run needs, builds the graph, and checks them against each other.
+// The result lacks only what the file does not say: the job, the device and the terminal.
+func (p *Pipeline) Training(ctx context.Context) (steps.Config, error) {
+	if err := p.requireGraph(); err != nil {
+		return steps.Config{}, err
+	}
+	t := &p.training
+	c := steps.Config{Seed: p.settings.Seed, Train: t.Train, Logging: t.Logging, Checkpoints: t.Checkpoints, Settings: p.comparedSettings()}
+	if t.Output != "" {
+		c.Output = p.resolve(t.Output)
+	}
+	var err error
+	if c.Data, err = p.Dataset(ctx, TrainingData); err != nil {
+		return c, err
+	}
+	if err := t.Train.CheckData(c.Data, 1); err != nil {
+		return c, p.root.Get("train").Wrap(err)
+	}
+	if c.Graph, err = graph.New(t.nodes, c.Data.Fields(), p.vocabSizes()); err != nil {
+		return c, placeNodeError(p.root.Get("graph"), err)
+	}
+	for _, e := range t.evaluations {
+		if e.Settings.Data, err = p.Dataset(ctx, e.Dataset); err != nil {
+			return c, err
+		}
+		if err := e.Settings.Validate(c.Graph); err != nil {
+			return c, p.root.Get("evaluate").Get(e.Settings.Name).Wrap(err)
+		}
+		c.Evaluations = append(c.Evaluations, e.Settings)
+	}
+	return c, nil
+}
+
+func (p *Pipeline) requireGraph() error {
+	if p.HasGraph() {
+		return nil
+	}
+	return p.root.Errorf("there is no graph to train: add `graph:` and `train:` (gopipe init g2p DIR writes an example)")
+}
+
+// CheckFirstBatch feeds the graph of c, from Training, the first batch of each dataset. That finds
+// what only lengths can show, such as scores and targets that do not match position by position.
+func (p *Pipeline) CheckFirstBatch(ctx context.Context, c steps.Config) error {
+	datasets := []*pipe.Dataset{c.Data}
+	for _, e := range c.Evaluations {
+		datasets = append(datasets, e.Data)
+	}
+	for _, data := range datasets {
+		if data.Len() < 0 {
+			continue // What is read of a stream is gone.
+		}
+		epoch, err := data.Epoch(ctx, p.Job(1), 0, 1)
+		if err != nil {
+			return err
+		}
+		for share, err := range epoch.Shares(ctx, 0) {
+			if err == nil && len(share.Batches) > 0 {
+				err = c.Graph.NewFeed().Pack(share.Batches[0])
+			}
+			if err != nil {
+				return p.placeRunError(err)
+			}
+			break
+		}
+	}
+	return nil
+}
+
+// placeRunError gives a node's fault its line, and leaves other errors as they are.
+func (p *Pipeline) placeRunError(err error) error {
+	if _, ok := errors.AsType[*graph.Error](err); ok {
+		return placeNodeError(p.root.Get("graph"), err)
+	}
+	return err
+}
+
+func (p *Pipeline) vocabSizes() map[string]int {
+	sizes := map[string]int{}
+	for name, vocab := range p.vocabs {
+		if n := vocab.Len(); n > 0 {
+			sizes[name] = n
+		}
+	}
+	return sizes
+}
+
+// comparedSettings returns what steps.Config cannot see of the file, yet ranks must agree on.
+// Sources may lie at other paths on other hosts; their content is compared instead.
+func (p *Pipeline) comparedSettings() map[string]string {
+	settings := map[string]string{}
+	for name, node := range p.root.Get("data").Entries() {
+		settings["data."+name] = node.Without("source").Canonical()
+	}
+	for name, node := range p.root.Get("blocks").Entries() {
+		settings["blocks."+name] = node.Canonical()
+	}
+	return settings
+}
