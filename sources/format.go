@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -18,13 +19,16 @@ type Format struct {
 	// Version, if not nil, describes what reads the format, such as a library and its version.
 	Version func() string
 	// Match reports whether a file that begins with head (up to 4 KiB, never empty) is of this
-	// format. It may read more of the file at path.
+	// format. It may read more of the file at path, which is empty for a stream.
 	Match func(path string, head []byte) bool
 	// Fallback marks a format without a signature. It is tried after all others.
 	Fallback bool
 	// Open opens one file; its errors name the file. Defaults are already filled into options.
 	// Where the file holds no tags, they count from Options.FirstRow.
 	Open func(ctx context.Context, path string, options Options) (pipe.Source, error)
+	// Scan, if not nil, reads the format without an index. Each call
+	// of start gives the bytes from their beginning, and its reads fail once ctx has ended.
+	Scan func(ctx context.Context, name string, start func(ctx context.Context) io.Reader, options Options) (pipe.Scanner, error)
 }
 
 var registry struct {
@@ -65,7 +69,8 @@ var signatures = []struct{ magic, kind, pkg, fix string }{
 	{magic: "SQLite format 3\x00", kind: "an SQLite database", fix: "export the table as CSV or Parquet"},
 }
 
-func recognise(path string, head []byte, options Options) (Format, error) {
+// recognise finds the format of the file called path, which can be read again at readable if that is not empty.
+func recognise(path, readable string, head []byte, options Options) (Format, error) {
 	if bytes.HasPrefix(head, []byte("version https://git-lfs.github.com/spec/")) {
 		return Format{}, fmt.Errorf("%s is a Git LFS pointer, not the data: run `git lfs pull`", path)
 	}
@@ -74,7 +79,7 @@ func recognise(path string, head []byte, options Options) (Format, error) {
 		return formatNamed(path, options.Format, formats)
 	}
 	for _, format := range formats {
-		if !format.Fallback && format.Match(path, head) {
+		if !format.Fallback && format.Match(readable, head) {
 			return format, nil
 		}
 	}
@@ -91,7 +96,7 @@ func recognise(path string, head []byte, options Options) (Format, error) {
 		return Format{}, fmt.Errorf("%s is a WAV file: list such files in a table, and name the column with `audio`", path)
 	}
 	for _, format := range formats {
-		if format.Fallback && format.Match(path, head) {
+		if format.Fallback && format.Match(readable, head) {
 			return format, nil
 		}
 	}

@@ -35,3 +35,5 @@ func identifyFile(path string, options Options) string {
 	}
 	return identify(fmt.Sprintf("%q %d %d %s", path, info.Size(), info.ModTime().UnixNano(), settings))
 }
+
+func unidentified() string { return "" }

@@ -15,6 +15,8 @@ const headBytes = 4096
 
 // Open opens files, globs and folders as one source, in the order given; globs and folders expand
 // in natural order (2 before 10). Several files must have the same fields, as for Concat.
+//
+// Standard input ("-") or a pipe, given alone, makes a [pipe.Scanner].
 func Open(ctx context.Context, paths []string, options Options) (pipe.Source, error) {
 	return openIn(ctx, "", paths, options)
 }
@@ -75,11 +77,14 @@ func openFile(ctx context.Context, path string, options Options) (pipe.Source, e
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if options.Stream || isStream(path) {
+		return openStream(ctx, path, options)
+	}
 	head, err := readHead(path)
 	if err != nil {
 		return nil, err
 	}
-	format, err := recognise(path, head, options)
+	format, err := recognise(path, path, head, options)
 	if err != nil {
 		return nil, err
 	}
@@ -89,16 +94,19 @@ func openFile(ctx context.Context, path string, options Options) (pipe.Source, e
 		return nil, err
 	}
 	return closedOnError(source, func(source pipe.Source) (pipe.Source, error) {
-		selected, err := selectColumns(source, options, identity)
+		selected, err := selectColumns(source, options, func() string { return identity })
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if options.Audio != "" {
+			return withAudio(ctx, selected, path, options)
 		}
 		return selected, nil
 	})
 }
 
 // selectColumns applies Options.Columns, which a format need not do itself.
-func selectColumns(source pipe.Source, options Options, identity string) (pipe.Source, error) {
+func selectColumns(source pipe.Source, options Options, identity func() string) (pipe.Source, error) {
 	if err := gather.CheckSelection(options.Columns, append(gather.Names(source.Fields()), options.Tag)); err != nil {
 		return nil, err
 	}
@@ -113,9 +121,6 @@ func needIndex(source pipe.Source, name string) error {
 }
 
 func readHead(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is a pipe or a device, which cannot be read by index: save its content to a file", path)
-	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, unreadable(path, err)

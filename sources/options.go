@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"strconv"
 	"strings"
@@ -24,6 +25,8 @@ type Options struct {
 	// Audio names a column of WAV files: their paths, relative to the file that lists them, or their
 	// bytes. The field of that name then holds the samples.
 	Audio string `yaml:"audio"`
+	// Stream reads one file from start to end without an index, as standard input ("-") and pipes always are.
+	Stream bool `yaml:"stream"`
 
 	// Header names the columns of a text table that has no header line, or the field of a file of lines.
 	Header []string `yaml:"header"`
@@ -39,6 +42,8 @@ type Options struct {
 	Memory Bytes  `yaml:"memory"`
 	Limits Limits `yaml:"limits"`
 
+	// Log takes warnings, such as of a title that was passed over. Nil means slog.Default.
+	Log *slog.Logger `yaml:"-" json:"-"`
 	// FirstRow is the number of examples in the files before this one.
 	FirstRow int64 `yaml:"-"`
 }
@@ -60,8 +65,11 @@ var defaults = Options{
 	Limits: Limits{Line: 64 << 20, Nesting: 32, Sequence: 1 << 30, Chunk: 4 << 30},
 }
 
-// WithDefaults returns the options with the default in place of every unset size.
-func (o Options) WithDefaults() Options { return o.inherit(defaults) }
+// WithDefaults returns the options with the default in place of every unset size, and of a nil Log.
+func (o Options) WithDefaults() Options {
+	o.Log = cmp.Or(o.Log, slog.Default())
+	return o.inherit(defaults)
+}
 
 // inherit fills what o leaves unset from outer.
 func (o Options) inherit(outer Options) Options {
@@ -72,6 +80,8 @@ func (o Options) inherit(outer Options) Options {
 	o.Delimiter = cmp.Or(o.Delimiter, outer.Delimiter)
 	o.Encoding = cmp.Or(o.Encoding, outer.Encoding)
 	o.SkipLines = cmp.Or(o.SkipLines, outer.SkipLines)
+	o.Stream = o.Stream || outer.Stream
+	o.Log = cmp.Or(o.Log, outer.Log)
 	o.Memory = cmp.Or(o.Memory, outer.Memory)
 	o.Limits.Line = cmp.Or(o.Limits.Line, outer.Limits.Line)
 	o.Limits.Nesting = cmp.Or(o.Limits.Nesting, outer.Limits.Nesting)

@@ -20,6 +20,10 @@ func expand(dir string, paths []string) ([]string, error) {
 	}
 	var files []string
 	for _, path := range paths {
+		if path == stdin {
+			files = append(files, path)
+			continue
+		}
 		matches, err := match(dir, path)
 		if err != nil {
 			return nil, err

@@ -147,8 +147,9 @@ func (s Spec) openParts(ctx context.Context, dir string) (pipe.Source, error) {
 // finish applies what was not handed down to the members.
 func (s Spec) finish(source pipe.Source) (pipe.Source, error) {
 	if len(s.Zip) > 0 && len(s.Columns) > 0 {
+		whole := source
 		var err error
-		if source, err = selectColumns(source, s.Options, identify(fmt.Sprintf("columns %q", s.Columns), source)); err != nil {
+		if source, err = selectColumns(whole, s.Options, func() string { return identify(fmt.Sprintf("columns %q", s.Columns), whole) }); err != nil {
 			return nil, err
 		}
 	}

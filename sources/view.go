@@ -18,12 +18,13 @@ type view struct {
 	reader pipe.Source
 	fields []pipe.Field
 	// inner gives each field's name in base.
-	inner    []string
-	whole    bool
-	identity string
+	inner []string
+	whole bool
+	// identity is asked only when it is needed, since it may have to look at many files.
+	identity func() string
 }
 
-func newView(base pipe.Source, fields []pipe.Field, inner []string, identity string) *view {
+func newView(base pipe.Source, fields []pipe.Field, inner []string, identity func() string) *view {
 	v := &view{base: base, reader: base, fields: fields, inner: inner, identity: identity}
 	if projector, ok := base.(pipe.Projector); ok && len(inner) < len(base.Fields()) {
 		v.reader = projector.Project(inner)
@@ -33,14 +34,14 @@ func newView(base pipe.Source, fields []pipe.Field, inner []string, identity str
 }
 
 // narrow returns a view of exactly those of source's fields that keep accepts.
-func narrow(source pipe.Source, identity string, keep func(name string) bool) *view {
+func narrow(source pipe.Source, identity func() string, keep func(name string) bool) *view {
 	fields := slices.DeleteFunc(slices.Clone(source.Fields()), func(f pipe.Field) bool { return !keep(f.Name) })
 	return newView(source, fields, gather.Names(fields), identity)
 }
 
 // project returns a view of exactly those of the named fields that source has.
 func project(source pipe.Source, names []string) *view {
-	return narrow(source, "", func(name string) bool { return slices.Contains(names, name) })
+	return narrow(source, unidentified, func(name string) bool { return slices.Contains(names, name) })
 }
 
 func rename(source pipe.Source, names map[string]string) (*view, error) {
@@ -57,13 +58,13 @@ func rename(source pipe.Source, names map[string]string) (*view, error) {
 			return nil, fmt.Errorf("rename: two fields would be called %q: choose another name", field.Name)
 		}
 	}
-	return newView(source, fields, gather.Names(source.Fields()), identify(fmt.Sprintf("rename %q", names), source)), nil
+	return newView(source, fields, gather.Names(source.Fields()), func() string { return identify(fmt.Sprintf("rename %q", names), source) }), nil
 }
 
 func (v *view) Fields() []pipe.Field { return v.fields }
 func (v *view) Len() int             { return v.base.Len() }
 func (v *view) Close() error         { return v.base.Close() }
-func (v *view) Identity() string     { return v.identity }
+func (v *view) Identity() string     { return v.identity() }
 func (v *view) Expect(ids []int64)   { expect(v.base, ids) }
 
 func (v *view) Project(names []string) pipe.Source {
@@ -74,7 +75,7 @@ func (v *view) Project(names []string) pipe.Source {
 			fields, inner = append(fields, field), append(inner, v.inner[i])
 		}
 	}
-	return newView(v.base, fields, inner, "")
+	return newView(v.base, fields, inner, unidentified)
 }
 
 func (v *view) Lengths(ctx context.Context, field string) ([]int32, error) {

@@ -8,6 +8,9 @@ import (
 	_ "github.com/gopipe/gopipe/cpu"
 	_ "github.com/gopipe/gopipe/cuda"
 	_ "github.com/gopipe/gopipe/hdf"
+	_ "github.com/gopipe/gopipe/sources/arrow"
+	_ "github.com/gopipe/gopipe/sources/parquet"
+	_ "github.com/gopipe/gopipe/sources/text"
 )
 
 func main() { cli.Main() }

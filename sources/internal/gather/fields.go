@@ -3,7 +3,6 @@ package gather
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gopipe/gopipe/internal/suggest"
@@ -63,8 +62,7 @@ func CheckIDs(ids []int64, n int) error {
 // Ones returns the lengths of a field that is not a sequence.
 func Ones(n int) []int32 { return slices.Repeat([]int32{1}, n) }
 
-// RowTag appends the tag of a row of a source without tags.
-func RowTag(tags *pipe.Strings, row int64) {
-	var digits [20]byte
-	tags.Append(strconv.AppendInt(digits[:0], row, 10))
+// NoColumn is the error for an option that names none of the columns.
+func NoColumn(option, name string, columns []string) error {
+	return fmt.Errorf("there is no column %q for `%s`: %s", name, option, suggest.Fix(name, columns))
 }
