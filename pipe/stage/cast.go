@@ -179,8 +179,8 @@ func (s *caster[T]) parse(text []byte) (fault string) {
 		bits = 32
 	}
 	x, err := strconv.ParseFloat(string(text), bits)
-	// From 2^53 on, a float stands for several integers.
-	if err == nil && (s.dtype.IsFloat() || math.Abs(x) < 1<<53) {
+	// ParseFloat also takes Go's own spellings. From 2^53 on, a float stands for several integers.
+	if err == nil && !bytes.ContainsAny(text, "_xX") && (s.dtype.IsFloat() || math.Abs(x) < 1<<53) {
 		return appendExact(s, x)
 	}
 	s.values = append(s.values, 0)

@@ -22,4 +22,9 @@ func (s Select) Bind(_ context.Context, v *pipe.View) error {
 type Rename map[string]string
 
 // Bind implements pipe.Stage.
-func (r Rename) Bind(_ context.Context, v *pipe.View) error { return v.Rename(r) }
+func (r Rename) Bind(_ context.Context, v *pipe.View) error {
+	if len(r) == 0 {
+		return errors.New("rename names no field: write {old: new}")
+	}
+	return v.Rename(r)
+}

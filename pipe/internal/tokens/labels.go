@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ func ParseLabels(text string, spaceIsToken bool) ([]string, error) {
 	var labels []string
 	var err error
 	switch body := strings.TrimSpace(text); {
+	case body == "{}" || body == "[]":
 	case dictStart.MatchString(body):
 		labels, err = parseDict(text)
 	case listStart.MatchString(body):
@@ -36,8 +38,8 @@ func ParseLabels(text string, spaceIsToken bool) ([]string, error) {
 const quoted = `u?(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')`
 
 var (
-	dictStart = regexp.MustCompile(`^\{\s*(?:` + quoted + `\s*:|\}$)`)
-	listStart = regexp.MustCompile(`^\[\s*(?:"(?:[^"\\\n]|\\.)*"\s*[,\]]|\]$)`)
+	dictStart = regexp.MustCompile(`^\{\s*(?:` + quoted + `\s*:)`)
+	listStart = regexp.MustCompile(`^\[\s*(?:"(?:[^"\\\n]|\\.)*"\s*[,\]])`)
 	dictEntry = regexp.MustCompile(`^\s*(` + quoted + `)\s*:\s*(\d{1,9})\s*([,}])`)
 	counted   = regexp.MustCompile(`^(.+?)[ \t]+(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)[ \t]*$`)
 )
@@ -74,14 +76,7 @@ func parseDict(text string) ([]string, error) {
 	if strings.TrimSpace(rest) != "" {
 		return nil, fmt.Errorf("line %d: there is text after the closing brace: remove it", line())
 	}
-	labels := make([]string, len(byID))
-	for id := range labels {
-		var known bool
-		if labels[id], known = byID[id]; !known {
-			return nil, fmt.Errorf("no token has id %d: number the tokens from 0 without gaps", id)
-		}
-	}
-	return labels, nil
+	return inIDOrder(byID)
 }
 
 func isBoundary(token string) bool { return token == "<s>" || token == "</s>" }
@@ -104,40 +99,59 @@ func unquote(literal string) (string, error) {
 }
 
 func parseLines(text string, spaceIsToken bool) ([]string, error) {
-	lines := strings.Split(text, "\n")
-	token := func(line string) string {
-		if spaceIsToken && (line == " " || line == "\t") {
-			return line
+	token := func(text string) string {
+		if spaceIsToken && (text == " " || text == "\t") {
+			return text
 		}
-		return strings.Trim(line, " \t")
+		return strings.Trim(text, " \t")
 	}
+	lines := strings.Split(text, "\n")
 	for len(lines) > 0 && token(lines[len(lines)-1]) == "" {
 		lines = lines[:len(lines)-1]
 	}
+	// The first line with a visible token decides whether tokens have a number beside them.
+	first, _, _ := strings.Cut(strings.TrimLeft(text, " \t\n"), "\n")
+	hasNumbers := counted.MatchString(first) || spaceIsToken && len(lines) > 1 && counted.MatchString(lines[0]) && counted.MatchString(lines[1])
 	labels, numbers := make([]string, len(lines)), make([]string, len(lines))
 	for i, line := range lines {
-		if parts := counted.FindStringSubmatch(line); parts != nil && token(parts[1]) != "" && (line[0] != ' ' || len(parts[1]) > 1 || i == 0 || numbers[0] != "") {
+		if parts := counted.FindStringSubmatch(line); hasNumbers && parts != nil {
 			line, numbers[i] = parts[1], parts[2]
 		}
 		switch labels[i] = token(line); {
 		case labels[i] == "":
 			return nil, fmt.Errorf("line %d is blank, so the ids after it are in doubt: remove it, or put a token there", i+1)
-		case len(labels[i]) > 1 && strings.ContainsAny(labels[i], " \t"):
-			return nil, fmt.Errorf("line %d: %.60q is more than a token and its count: list a token a line, or use JSON", i+1, lines[i])
+		case hasNumbers && numbers[i] == "", len(labels[i]) > 1 && strings.ContainsAny(labels[i], " \t"):
+			return nil, fmt.Errorf("line %d: %.60q does not fit: every line must be one token, or every line a token and a number; remove any title, or use JSON", i+1, lines[i])
 		}
 	}
-	return byOwnIDs(labels, numbers), nil
+	return byOwnIDs(labels, numbers)
 }
 
-// byOwnIDs reorders labels where the numbers beside them are ids, as in Kaldi's tables, and not counts.
-func byOwnIDs(labels, numbers []string) []string {
-	ordered := make([]string, len(labels))
+// byOwnIDs reorders labels where the numbers beside them are ids, as in Kaldi's tables. Counts and
+// scores are told from ids by falling.
+func byOwnIDs(labels, numbers []string) ([]string, error) {
+	byID := map[int]string{}
+	falling, previous := true, math.MaxInt
 	for i, number := range numbers {
 		id, err := strconv.Atoi(number)
-		if err != nil || id < 0 || id >= len(ordered) || ordered[id] != "" {
-			return labels
+		if err != nil || id < 0 {
+			return labels, nil //nolint:nilerr // only whole numbers can be ids
 		}
-		ordered[id] = labels[i]
+		byID[id], falling, previous = labels[i], falling && id <= previous, id
 	}
-	return ordered
+	if _, hasZero := byID[0]; falling && !hasZero || len(byID) < len(labels) {
+		return labels, nil
+	}
+	return inIDOrder(byID)
+}
+
+func inIDOrder(byID map[int]string) ([]string, error) {
+	labels := make([]string, len(byID))
+	for id := range labels {
+		var known bool
+		if labels[id], known = byID[id]; !known {
+			return nil, fmt.Errorf("no token has id %d: number the tokens from 0 without gaps", id)
+		}
+	}
+	return labels, nil
 }

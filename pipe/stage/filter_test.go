@@ -1,0 +1,71 @@
+package stage_test
+
+import (
+	"testing"
+
+	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/pipe/internal/pipetest"
+	"github.com/gopipe/gopipe/pipe/stage"
+)
+
+func TestFiltersAndChunksActAlikeOnAnIndexAndOnAStream(t *testing.T) {
+	source := pipetest.Column(t, "x", []int32{1}, []int32{1, 2, 3, 4, 5}, []int32{}, []int32{6, 7, 8})
+	for _, c := range []struct {
+		stages       []pipe.Stage
+		want, logged string
+	}{
+		{[]pipe.Stage{stage.Filter{MinLength: 1, MaxLength: 3}}, "t0 x=[1]; t3 x=[6 7 8]", "count=2"},
+		{[]pipe.Stage{stage.Filter{TagsFile: file(t, "\ufefft3 \r\n\r\nt0")}}, "t0 x=[1]; t3 x=[6 7 8]", "count=2"},
+		{[]pipe.Stage{stage.Filter{Tags: []string{"t1"}, Exclude: true}, stage.Filter{MinLength: 2}}, "t3 x=[6 7 8]", "count=1"},
+		{[]pipe.Stage{stage.Chunk{Size: 3, Step: 2}}, "t0 x=[1]; t1 x=[1 2 3]; t1 x=[3 4 5]; t1 x=[5]; t3 x=[6 7 8]; t3 x=[8]", "count=1"},
+		{[]pipe.Stage{stage.Chunk{Size: 2, MinSize: 2}}, "t1 x=[1 2]; t1 x=[3 4]; t3 x=[6 7]", "count=2"},
+		{[]pipe.Stage{stage.Filter{Tags: []string{"t1"}}, stage.Chunk{Size: 3}, stage.Filter{MaxLength: 2}}, "t1 x=[4 5]", "count=3"},
+	} {
+		for _, source := range []pipe.Source{source, pipetest.Unindexed(source)} {
+			log, logged := pipetest.Log()
+			expectRows(t, source, pipe.DatasetOptions{Map: c.stages, Window: 2, Log: log}, c.want)
+			pipetest.Contains(t, logged, c.logged)
+		}
+	}
+}
+
+func TestATagFilterHidesBadExamplesAndWarnsOfAbsentTags(t *testing.T) {
+	options := training(stage.Filter{Tags: []string{"t2", "t7", "t1"}}, stage.Encode{Field: "text", Vocab: &stage.Vocab{}})
+	log, logged := pipetest.Log()
+	options.Log = log
+	batch := firstBatch(t, pipetest.Column(t, "text", nil, "b", "c", "a"), options, 1)
+	pipetest.Contains(t, []any{batch.IDs, batch.Columns[0].Labels[4:], batch.Tags.At(0)}, "[[0 1] [b c] t1]")
+	pipetest.Contains(t, logged, "listed tags are not in the data", "count=1 of=3 first=t7")
+}
+
+func TestUniqueTagsKeepsTheFirstInTheOrder(t *testing.T) {
+	example := func(tag string, x ...int32) pipe.Example {
+		return pipe.Example{Tag: tag, Fields: map[string]any{"x": x}}
+	}
+	source := pipetest.Must(pipe.NewMemory(nil, example("a", 1, 2), example("b", 3), example("a", 4)))(t)
+	options := training(stage.UniqueTags{})
+	expectRows(t, source, options, "a x=[1 2]; b x=[3]")
+	options.Plan.Order = "reverse"
+	expectRows(t, source, options, "a x=[4]; b x=[3]")
+	pipetest.Contains(t, []any{pipetest.Must(pipe.NewDataset(t.Context(), source, options))(t).Len(), firstBatch(t, source, options, 1).IDs}, "[2 [0 1]]")
+	expectRows(t, source, training(stage.UniqueTags{}, stage.Chunk{Size: 1}), "a x=[1]; a x=[2]; b x=[3]")
+	expectError(t, source, training(stage.Chunk{Size: 1}, stage.UniqueTags{}), "before chunking")
+}
+
+func TestASubsetIsDrawnAnewEachEpoch(t *testing.T) {
+	source, options := pipetest.Column(t, "x", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9), training(stage.Subset{Fraction: 0.3})
+	first, second := firstBatch(t, source, options, 1).IDs, firstBatch(t, source, options, 2).IDs
+	if len(first) != 3 || len(second) != 3 || [3]int64(first) == [3]int64(second) {
+		t.Errorf("got %v, then %v", first, second)
+	}
+	expectError(t, source, training(stage.Subset{Fraction: 30}), "a fraction up to 1")
+}
+
+func TestChunksOfFieldsAtTwoRatesLineUp(t *testing.T) {
+	source := rows(t, map[string]any{"audio": [][]int32{{1}, {2}, {3}, {4}, {5}}, "labels": []int32{10, 20, 30}, "speaker": "s"})
+	expectRows(t, source, training(stage.Chunk{Size: 4, Sizes: map[string]int{"labels": 2}}),
+		"0 audio=[1 2 3 4] labels=[10 20] speaker=[s]; 0 audio=[5] labels=[30] speaker=[s]")
+	expectError(t, source, training(stage.Chunk{Size: 4}), `example "0" (row 0)`, "would not line up")
+	expectError(t, source, training(stage.Chunk{Size: 4, Step: 1, Sizes: map[string]int{"labels": 2}}), "every 0.5 steps")
+	expectRows(t, rows(t, map[string]any{"words": []string{"a", "b", "c"}}), training(stage.Chunk{Size: 2, Fields: []string{"words"}}), "0 words=[a b]; 0 words=[c]")
+}
