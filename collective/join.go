@@ -28,6 +28,9 @@ type Options struct {
 	Dir string
 	// Log receives warnings; nil discards them.
 	Log *slog.Logger
+	// Getenv reads the launcher's variables; nil means os.Getenv. A program with a scheduler of its
+	// own answers for RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT.
+	Getenv func(name string) string
 }
 
 // Launched reports whether a launcher's variables are present.
@@ -38,9 +41,11 @@ func Launched() bool {
 
 // Join connects this process to the others that its launcher started, and returns once all have
 // come. Without a launcher, this process is the whole job. ctx bounds only the joining.
-func Join(ctx context.Context, options Options) (*Job, error) { return join(ctx, options, os.Getenv) }
-
-func join(ctx context.Context, options Options, env launch.Env) (*Job, error) {
+func Join(ctx context.Context, options Options) (*Job, error) {
+	env := options.Getenv
+	if env == nil {
+		env = os.Getenv
+	}
 	if options.Ranks < 0 {
 		return nil, fmt.Errorf("a process cannot hold %d ranks: give 1 or more", options.Ranks)
 	}

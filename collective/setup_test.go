@@ -65,6 +65,11 @@ type variables map[string]string
 
 func (v variables) get(name string) string { return v[name] }
 
+func join(ctx context.Context, options Options, getenv func(string) string) (*Job, error) {
+	options.Getenv = getenv
+	return Join(ctx, options)
+}
+
 func plainVariables(process, processes int, port string) variables {
 	return variables{"RANK": strconv.Itoa(process), "WORLD_SIZE": strconv.Itoa(processes), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
 }

@@ -47,8 +47,8 @@ func EachMPI(t *testing.T, test func(*testing.T, MPI)) {
 // Run returns the command line that runs processes of a command on a host of their own.
 func (m MPI) Run(t testing.TB, processes int, command ...string) []string {
 	t.Helper()
-	// Without this, MPICH kills every process the moment one dies.
-	options := []string{"-disable-auto-cleanup"}
+	// MPICH kills every process the moment one dies, unless told not to and shielded from the signal.
+	options := []string{"-disable-auto-cleanup", "sh", "-c", `trap : INT TERM USR1; "$@"; exit $?`, "sh"}
 	if m.Family == "Open MPI" {
 		options = []string{"--allow-run-as-root", "--oversubscribe", "--bind-to", "none"}
 	}

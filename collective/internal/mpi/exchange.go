@@ -34,15 +34,14 @@ func (w *World) run(wait round.Wait, op round.Op, data []byte) error {
 	if err := w.pass(wait, op, data); err != nil || len(data) == 0 {
 		return err
 	}
-	slots := w.gate.slots
-	switch small := len(data) <= len(slots[0].data); {
+	switch small := len(data) <= smallBytes; {
 	case small && op.Kind == round.AllReduce:
-		copy(data, slots[0].data[:])
-		for process := 1; process < len(slots); process++ {
-			round.Sum(op.Type, data, slots[process].data[:len(data)])
+		copy(data, w.smallData(0))
+		for process := 1; process < w.Layout.Processes(); process++ {
+			round.Sum(op.Type, data, w.smallData(process)[:len(data)])
 		}
 	case small && op.Kind == round.Broadcast:
-		copy(data, slots[w.Layout.ProcessOf(op.Root)].data[:])
+		copy(data, w.smallData(w.Layout.ProcessOf(op.Root)))
 	default:
 		return w.worker.do(wait, task{op, data})
 	}

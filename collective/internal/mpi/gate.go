@@ -1,9 +1,9 @@
 package mpi
 
 import (
+	"encoding/binary"
 	"runtime"
 	"time"
-	"unsafe"
 
 	"github.com/gopipe/gopipe/collective/internal/round"
 )
@@ -12,66 +12,94 @@ import (
 // process waits, since that wait can be given up and need not burn a core; and it catches
 // mismatched calls, which MPI answers with a hang or with garbage.
 type gate struct {
-	own     slot
-	slots   []slot
-	request uintptr
-	done    int32
-	// texts keeps the memory of a mismatch report alive for MPI.
-	texts []byte
-	// open is set while MPI holds the request.
+	// slots has one for each process, this one's first.
+	slots         []byte
+	send, receive uintptr
+	done          int32
+	// open is set while MPI holds a request.
 	open bool
 }
 
-// slot carries a small sum's data along, which then needs no second call.
-type slot struct {
-	signature uint64
-	data      [24]byte
-}
-
+// A slot holds an op's signature, and the data of a small one, which then needs no second call.
 const (
-	spinTime  = 200 * time.Microsecond
-	shortNap  = 10 * time.Microsecond
-	longWait  = 200 * time.Millisecond
-	longNap   = time.Millisecond
-	slotBytes = unsafe.Sizeof(slot{})
+	signatureBytes = 8
+	smallBytes     = 24
+	slotBytes      = signatureBytes + smallBytes
 )
 
+const (
+	spinTime = 200 * time.Microsecond
+	shortNap = 10 * time.Microsecond
+	longWait = 200 * time.Millisecond
+	longNap  = time.Millisecond
+)
+
+func (w *World) slot(process int) []byte {
+	processes := w.Layout.Processes()
+	size := len(w.gate.slots) / processes
+	return w.gate.slots[(process-w.process+processes)%processes*size:][:size]
+}
+
+func (w *World) smallData(process int) []byte { return w.slot(process)[signatureBytes:] }
+
 func (w *World) pass(wait round.Wait, op round.Op, data []byte) error {
-	g := &w.gate
-	g.own.signature = op.Signature()
-	copy(g.own.data[:], data)
-	if err := w.gather(wait, address(&g.own), address(&g.slots[0]), slotBytes); err != nil {
+	binary.LittleEndian.PutUint64(w.gate.slots, op.Signature())
+	copy(w.smallData(w.process), data)
+	if err := w.gatherSlots(wait); err != nil {
 		return err
 	}
-	for process := range g.slots {
-		if g.slots[process].signature != g.slots[0].signature {
+	first := binary.LittleEndian.Uint64(w.slot(0))
+	for process := 1; process < w.Layout.Processes(); process++ {
+		if binary.LittleEndian.Uint64(w.slot(process)) != first {
 			return w.mismatch(wait, op, process)
 		}
 	}
 	return nil
 }
 
-// mismatch runs on every process, since all see the same slots.
+// mismatch runs on every process, since all see the same slots. No collective follows it.
 func (w *World) mismatch(wait round.Wait, op round.Op, other int) error {
-	const size = 256
-	w.gate.texts = make([]byte, (len(w.gate.slots)+1)*size)
-	own, all := w.gate.texts[:size], w.gate.texts[size:]
-	copy(own[:size-1], op.String())
-	if err := w.gather(wait, address(&own[0]), address(&all[0]), size); err != nil {
+	const textBytes = 256
+	w.gate.slots = make([]byte, w.Layout.Processes()*textBytes)
+	copy(w.slot(w.process), op.String())
+	if err := w.gatherSlots(wait); err != nil {
 		return err
 	}
-	return round.Mismatch(0, firstLine(all), w.Layout[other], firstLine(all[other*size:]))
+	return round.Mismatch(0, firstLine(w.slot(0)), w.Layout[other], firstLine(w.slot(other)))
 }
 
-func (w *World) gather(wait round.Wait, own, all, size uintptr) error {
-	g := &w.gate
-	code := w.call(w.iallgather, own, size, w.byte, all, size, w.byte, w.world, address(&g.request))
+// gatherSlots doubles the slots that each process holds until it has all (Bruck's algorithm).
+// MPI_Iallgather does the same, but takes a microsecond longer to set up.
+func (w *World) gatherSlots(wait round.Wait) error {
+	const tag = 0
+	g, processes := &w.gate, w.Layout.Processes()
+	size := len(g.slots) / processes
 	g.open = true
+	for held := 1; held < processes; held *= 2 {
+		bytes := uintptr(min(held, processes-held) * size)
+		to, from := uintptr((w.process-held+processes)%processes), uintptr((w.process+held)%processes)
+		code := w.call(w.isend, address(&g.slots[0]), bytes, w.byte, to, tag, w.world, address(&g.send))
+		if code == 0 {
+			code = w.call(w.irecv, address(&g.slots[held*size]), bytes, w.byte, from, tag, w.world, address(&g.receive))
+		}
+		if code != 0 {
+			return w.check(code)
+		}
+		for _, request := range [...]*uintptr{&g.send, &g.receive} {
+			if err := w.await(wait, request); err != nil {
+				return err
+			}
+		}
+	}
+	g.open = false
+	return nil
+}
+
+func (w *World) await(wait round.Wait, request *uintptr) error {
 	var began time.Time
-	for polls := 1; code == 0; polls++ {
-		if code = w.call(w.test, address(&g.request), address(&g.done), w.ignoreStatus); code == 0 && g.done != 0 {
-			g.open = false
-			break
+	for polls := 1; ; polls++ {
+		if code := w.call(w.test, address(request), address(&w.gate.done), w.ignoreStatus); code != 0 || w.gate.done != 0 {
+			return w.check(code)
 		}
 		if polls%16 != 0 {
 			continue
@@ -84,7 +112,6 @@ func (w *World) gather(wait round.Wait, own, all, size uintptr) error {
 		}
 		pause(time.Since(began), polls/16)
 	}
-	return w.check(code)
 }
 
 func pause(waited time.Duration, pauses int) {

@@ -27,7 +27,7 @@ type Library struct {
 
 type functions struct {
 	initThread, finalize, commRank, commSize, setErrhandler, errorString, libraryVersion uintptr
-	opCreate, allreduce, bcast, allgatherv, iallgather, test                             uintptr
+	opCreate, allreduce, bcast, allgatherv, isend, irecv, test                           uintptr
 }
 
 type handles struct {
@@ -75,7 +75,7 @@ func Load(path string) (*Library, error) {
 		"MPI_Init_thread": &l.initThread, "MPI_Finalize": &l.finalize, "MPI_Comm_rank": &l.commRank, "MPI_Comm_size": &l.commSize,
 		"MPI_Comm_set_errhandler": &l.setErrhandler, "MPI_Error_string": &l.errorString, "MPI_Get_library_version": &l.libraryVersion,
 		"MPI_Op_create": &l.opCreate, "MPI_Allreduce": &l.allreduce, "MPI_Bcast": &l.bcast, "MPI_Allgatherv": &l.allgatherv,
-		"MPI_Iallgather": &l.iallgather, "MPI_Test": &l.test,
+		"MPI_Isend": &l.isend, "MPI_Irecv": &l.irecv, "MPI_Test": &l.test,
 	}
 	if lookup("ompi_mpi_comm_world") != 0 {
 		l.Family, l.handles = launch.OpenMPI, handles{inPlace: 1}

@@ -85,12 +85,16 @@ func (m *Meeting) Do(ctx context.Context, rank int, op Op, data, src []byte) (le
 		for i := 0; i < m.spins && len(own.signals) == 0; i++ { //nolint:revive // an empty body is the point of a spin
 		}
 		var next signal
-		select {
-		case next = <-own.signals:
-		case <-ctx.Done():
-			return m.giveUp(wait, own)
-		case <-m.ctx.Done():
-			return m.giveUp(wait, own)
+		if len(own.signals) > 0 {
+			next = <-own.signals // a select would lock the channels that all ranks share
+		} else {
+			select {
+			case next = <-own.signals:
+			case <-ctx.Done():
+				return m.giveUp(wait, own)
+			case <-m.ctx.Done():
+				return m.giveUp(wait, own)
+			}
 		}
 		if next.done {
 			return false, next.err
