@@ -73,6 +73,22 @@ func (e *Epoch) Steps() int {
 	return e.schedule.Steps()
 }
 
+// Examples returns the number planned for this rank, or -1 for a stream without an index.
+func (e *Epoch) Examples() int {
+	if e.schedule == nil {
+		return -1
+	}
+	examples := 0
+	var batches []sharding.Batch
+	for step := range e.Steps() {
+		batches = e.schedule.AppendStep(batches[:0], step+1)
+		for _, batch := range batches {
+			examples += len(batch.Entries)
+		}
+	}
+	return examples
+}
+
 // JobSteps returns the steps after which the epoch ends for all ranks, or -1 for a stream without an index.
 // Outside the default shard mode it plans every rank, so a running job agrees on the end instead.
 func (e *Epoch) JobSteps() int {

@@ -185,6 +185,14 @@ func TestAMixResumesAtAnEpochsEndWithinOneAndAgain(t *testing.T) {
 	}
 }
 
+func TestAnEpochKnowsItsSizeAndOutline(t *testing.T) {
+	plan := sharding.Config{PartitionEpoch: 2, Batch: sharding.Limits{MaxSeqs: 2}}
+	d := pipetest.Must(pipe.NewDataset(t.Context(), ragged(t, 14), pipe.DatasetOptions{Plan: plan}))(t)
+	epoch := pipetest.Must(d.Epoch(t.Context(), sharding.Job{Ranks: 2}, 1, 2))(t)
+	last := pipetest.Must(pipe.Collect(epoch.Outline(t.Context())))(t)[1].Batches[0]
+	pipetest.Contains(t, []any{epoch.Examples(), epoch.Steps(), epoch.JobSteps(), pipetest.Row(last, 0)}, "[3 2 2 t13]")
+}
+
 func TestAPositionWithinAStepIsRefused(t *testing.T) {
 	_, err := pipe.Collect(pipetest.Shares(t, shuffledIDs(t, false), sharding.Job{BatchesPerStep: 4}, 0, 1, 6))
 	pipetest.Contains(t, err, "same batches_per_step")
