@@ -30,10 +30,10 @@ func (p *Pipeline) loadDatasets(data config.Node, env *stage.Env) error {
 		return data.Errorf("no datasets are named: write `data: {train: {source: FILE}}`")
 	}
 	for name, node := range data.Entries() {
+		if slices.Contains([]string{"source", "map", "order", "batch"}, name) && node.Get("source").IsZero() {
+			return node.Errorf("%s belongs to a dataset: indent it under a name, such as %s", name, TrainingData)
+		}
 		if !node.IsMap() {
-			if slices.Contains([]string{"source", "map", "order"}, name) {
-				return node.Errorf("%s belongs to a dataset: indent it under a name, such as %s", name, TrainingData)
-			}
 			return node.Errorf("dataset %q wants a mapping: write `%s: {source: %s}`", name, name, cmp.Or(node.Text(), "FILE"))
 		}
 		d, err := loadDataset(node, env)

@@ -36,7 +36,9 @@ func (p *Pipeline) open(ctx context.Context, d *dataset) (*pipe.Dataset, error) 
 	if d.opened != nil || d.err != nil {
 		return d.opened, d.err
 	}
-	source, err := d.source.Open(ctx, p.dir)
+	spec := d.source
+	spec.Log = p.Log
+	source, err := spec.Open(ctx, p.dir)
 	if err != nil {
 		return nil, d.node.Get("source").Wrap(err)
 	}

@@ -77,9 +77,12 @@ func loadVocabs(node config.Node, env *stage.Env) error {
 	if err := node.Decode(&env.Vocabs); err != nil {
 		return err
 	}
-	for name, vocab := range env.Vocabs {
-		if vocab == nil {
+	for name, entry := range node.Entries() {
+		if entry.IsNull() {
 			env.Vocabs[name] = new(stage.Vocab)
+		}
+		if err := env.Vocabs[name].Validate(); err != nil {
+			return entry.Wrap(err)
 		}
 	}
 	return nil

@@ -41,8 +41,6 @@ the first epoch of a dataset, after its map stages.`,
 	return command
 }
 
-var errEnough = errors.New("enough examples")
-
 // cat prints limit examples, or all if it is negative.
 func cat(ctx context.Context, in invocation, source *sourceFlags, limit int) error {
 	examples, err := source.open(ctx, in, limit)

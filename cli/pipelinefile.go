@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -86,6 +87,9 @@ func openDataset(ctx context.Context, pipeline *gopipe.Pipeline, name string, ra
 	}
 	return dataset, job, nil
 }
+
+// errEnough ends a visit of batches early, and is no failure.
+var errEnough = errors.New("enough batches")
 
 // eachBatch visits the batches of shares in order, and releases them.
 func eachBatch(shares pipe.Stream[*pipe.Share], visit func(*pipe.Share, *pipe.Batch) error) error {

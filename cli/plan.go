@@ -46,9 +46,6 @@ func plan(ctx context.Context, in invocation, flags *epochFlags) error {
 	if err != nil {
 		return err
 	}
-	if dataset.Shard() == sharding.SeedOffset && job.Ranks > 1 {
-		pipeline.Log.Info("with shard: seed_offset, training ends the epoch at the last step that every rank has")
-	}
 	// Ranks beyond the batches of a step never get one.
 	outlines := make([]outline, min(job.Ranks, job.BatchesPerStep))
 	for rank := range outlines {
@@ -61,8 +58,8 @@ func plan(ctx context.Context, in invocation, flags *epochFlags) error {
 		outlines[rank] = next
 	}
 	for {
-		lines, more, err := nextStep(outlines)
-		if err != nil || !more {
+		lines, ended, err := nextStep(outlines)
+		if err != nil || ended == len(outlines) || ended > 0 && dataset.Shard() == sharding.SeedOffset {
 			return err
 		}
 		for _, line := range lines {
@@ -78,17 +75,17 @@ type planLine struct {
 	text []byte
 }
 
-// nextStep returns the lines of the next step in plan order, and whether any rank had such a step.
-func nextStep(outlines []outline) (lines []planLine, more bool, err error) {
+// nextStep returns the lines of the next step in plan order, and how many ranks have run out.
+func nextStep(outlines []outline) (lines []planLine, ended int, err error) {
 	for rank, next := range outlines {
 		share, err, ok := next()
 		if err != nil {
-			return nil, false, err
+			return nil, 0, err
 		}
 		if !ok {
+			ended++
 			continue
 		}
-		more = true
 		for i, batch := range share.Batches {
 			text := fmt.Appendf(nil, `{"step": %d, "rank": %d, "tags": [`, share.Step, rank)
 			for row := range batch.Len() {
@@ -102,5 +99,5 @@ func nextStep(outlines []outline) (lines []planLine, more bool, err error) {
 		share.Release()
 	}
 	slices.SortFunc(lines, func(a, b planLine) int { return cmp.Compare(a.slot, b.slot) })
-	return lines, more, nil
+	return lines, ended, nil
 }

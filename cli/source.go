@@ -29,7 +29,7 @@ func (f *sourceFlags) register(command *cobra.Command) {
 	flags, options := command.Flags(), &f.options
 	flags.StringVar(&options.Tag, "tag", "", "the `COLUMN` that holds the tags")
 	flags.StringSliceVar(&options.Columns, "columns", nil, "read only these `FIELDS`, separated by commas")
-	flags.StringVar(&options.Layout, "layout", "", "the `LAYOUT` of an HDF5 file where its content does not tell, such as sequences")
+	flags.StringVar(&options.Layout, "layout", "", "the `LAYOUT` of a file where its content does not tell, such as sequences or lines")
 	flags.StringVar(&options.Format, "format", "", "the `FORMAT`, where the content should not decide")
 	flags.StringVar(&options.Audio, "audio", "", "the `COLUMN` that lists WAV files to read")
 	flags.StringSliceVar(&options.Header, "header", nil, "the column `NAMES` of a text file that has no header line")
@@ -66,6 +66,7 @@ func (f *sourceFlags) open(ctx context.Context, in invocation, limit int) (*exam
 	if err != nil {
 		return nil, err
 	}
+	spec.Log = in.terminal.Logger()
 	source, err := spec.Open(ctx, "")
 	if err != nil {
 		return nil, err

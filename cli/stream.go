@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"math"
 	"os"
 	"strconv"
@@ -70,26 +71,27 @@ func stream(ctx context.Context, in invocation, flags *streamFlags) error {
 	if err != nil {
 		return err
 	}
-	if steps := epoch.Steps(); steps >= 0 && flags.fromStep > steps+1 {
+	steps := epoch.JobSteps()
+	if steps >= 0 && flags.fromStep > steps+1 {
 		pipeline.Log.Warn("--from-step is past the end of the epoch, within which steps count from 1", "steps", steps)
 	}
 	writer, err := padded.NewWriter(in.out, dataset.Fields(), map[string]string{
 		"epoch": strconv.Itoa(flags.epoch), "rank": strconv.Itoa(flags.rank), "ranks": strconv.Itoa(job.Ranks),
-		"steps": strconv.Itoa(epoch.Steps()), "fingerprint": dataset.Fingerprint(),
+		"steps": strconv.Itoa(steps), "fingerprint": dataset.Fingerprint(),
 	})
 	if err != nil {
 		return err
 	}
 	err = eachBatch(epoch.Shares(ctx, (flags.fromStep-1)*job.BatchesPerStep), func(share *pipe.Share, batch *pipe.Batch) error {
-		if batch.Len() == 0 {
-			return nil
+		if steps >= 0 && share.Step > steps { // Under seed_offset, another rank has run out.
+			return errEnough
 		}
 		if err := writer.Write(share.Step, batch); err != nil {
 			return err
 		}
 		return in.out.Flush()
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errEnough) {
 		writer.Abort()
 		return err
 	}

@@ -42,10 +42,9 @@ fi
 give_up() {
 	say "$1"
 	if [ -n "$install" ]; then printf 'Install it with:\n    %s\n' "$install" >&2; fi
-	cat >&2 <<'CONDA'
-With conda, which needs no root:
-    conda install -c conda-forge hdf5 && export CGO_CFLAGS="-O2 -I$CONDA_PREFIX/include" CGO_LDFLAGS="-L$CONDA_PREFIX/lib -Wl,-rpath,$CONDA_PREFIX/lib"
-CONDA
+	# shellcheck disable=SC2016 # The user's shell expands it.
+	printf 'With conda, which needs no root:\n    %s\n' >&2 \
+		'conda install -c conda-forge hdf5 && export CGO_CFLAGS="-O2 -I$CONDA_PREFIX/include" CGO_LDFLAGS="-L$CONDA_PREFIX/lib -Wl,-rpath,$CONDA_PREFIX/lib"'
 	exit 1
 }
 

@@ -4,6 +4,7 @@ usage: torchrun --nproc-per-node 2 train.py g2p/pipeline.yaml [flags of gopipe s
 """
 
 import itertools
+import os
 import subprocess
 import sys
 
@@ -19,8 +20,8 @@ def bigrams(batch: pa.RecordBatch) -> torch.Tensor:
     return torch.stack([padded[:, :-1][real], padded[:, 1:][real]], 1).long()
 
 
-dist.init_process_group("gloo")
-rank, ranks = dist.get_rank(), dist.get_world_size()
+rank, ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+dist.init_process_group("gloo", os.environ.get("INIT_METHOD", "env://"), rank=rank, world_size=ranks)
 command = ["gopipe", "stream", *sys.argv[1:], f"--rank={rank}", f"--ranks={ranks}"]
 with subprocess.Popen(command, stdout=subprocess.PIPE) as gopipe:
     stream = pa.ipc.open_stream(gopipe.stdout)
@@ -38,7 +39,8 @@ with subprocess.Popen(command, stdout=subprocess.PIPE) as gopipe:
         dist.all_reduce(totals)
         if totals[1] == 0:
             break
-        (loss * ranks / totals[1]).backward()  # DDP averages over ranks; the mean is over the step's tokens.
+        # DDP averages over ranks, but the mean is over the step's tokens.
+        torch.autograd.backward(loss * ranks / totals[1])
         optimizer.step()
         optimizer.zero_grad()
         if rank == 0:

@@ -253,7 +253,7 @@ func TestSet(t *testing.T) {
 func TestWrapFindsTheKey(t *testing.T) {
 	data := parse(t, "data:\n  order: x\n  batch:\n    max_seqs: -1").Get("data")
 	for message, want := range map[string]string{
-		`unknown order "x"`: "p.yaml:2", "batch.max_seqs: negative": "p.yaml:4", "something else": "p.yaml:1",
+		`unknown order "x"`: "p.yaml:2", "batch.max_seqs: negative": "p.yaml:4", "max_seqs is -1": "p.yaml:4", "something else": "p.yaml:1",
 	} {
 		if got := data.Wrap(data.Wrap(errors.New(message))).Error(); got != want+": "+message {
 			t.Errorf("got %s, want it at %s", got, want)

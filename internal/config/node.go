@@ -74,23 +74,36 @@ func (e *Error) Unwrap() error { return e.Err }
 // Errorf returns an error that begins with n's place. It accepts %w.
 func (n Node) Errorf(format string, args ...any) error { return n.at.errorf(format, args...) }
 
-// Wrap gives err a place unless it is nil or has one. If one of the message's first two words is
-// a key of n, or a dotted path of keys, the place is that key's.
+// Wrap gives err a place unless it is nil or has one. If one of the message's first three words is
+// a key of n or of a mapping directly in n, the place is that key's.
 func (n Node) Wrap(err error) error {
 	if _, placed := errors.AsType[*Error](err); err == nil || placed {
 		return err
 	}
 	words := strings.Fields(err.Error())
-	for _, word := range words[:min(len(words), 2)] {
-		path := strings.Split(strings.Trim(word, "\":`"), ".")
-		if n.find(path[0]) >= 0 {
-			for _, key := range path {
-				n = n.Get(key)
-			}
-			break
+	for _, word := range words[:min(len(words), 3)] {
+		if named := n.mentioned(strings.Trim(word, "\":`")); !named.IsZero() {
+			return &Error{Place: named.Place(), Err: err}
 		}
 	}
 	return &Error{Place: n.Place(), Err: err}
+}
+
+// mentioned returns the value that a key or a dotted path of keys names, in n or one level below.
+func (n Node) mentioned(path string) Node {
+	starts := []Node{n}
+	for _, child := range n.Entries() {
+		starts = append(starts, child)
+	}
+	for _, found := range starts {
+		for key := range strings.SplitSeq(path, ".") {
+			found = found.Get(key)
+		}
+		if !found.IsZero() {
+			return found
+		}
+	}
+	return Node{}
 }
 
 // Place returns where n was written, such as "pipeline.yaml:3".
