@@ -16,6 +16,10 @@ func (o *opening) columns(ctx context.Context) error {
 	}
 	var first *array.Array
 	for _, path := range paths {
+		if name := strings.ReplaceAll(path, "/", "."); !o.mayWantPartOf(name) {
+			o.seen = append(o.seen, name)
+			continue
+		}
 		arrays, err := o.file.Arrays(path)
 		if err != nil {
 			return err
@@ -37,6 +41,13 @@ func (o *opening) columns(ctx context.Context) error {
 		return o.file.Errorf("", "it is empty: it holds no dataset with an axis")
 	}
 	return nil
+}
+
+// mayWantPartOf reports whether a dataset, or a member of it, is among the columns asked for.
+func (o *opening) mayWantPartOf(name string) bool {
+	columns := o.options.Columns
+	return len(columns) == 0 || covers(name, o.options.Tag) ||
+		slices.ContainsFunc(columns, func(column string) bool { return covers(column, name) || covers(name, column) })
 }
 
 func (o *opening) addColumn(a, first *array.Array) error {

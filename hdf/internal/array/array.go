@@ -51,6 +51,11 @@ type Array struct {
 
 // Arrays returns the dataset at path, or the members of a compound one. Each must be Prepared before it is read.
 func (f *File) Arrays(path string) ([]*Array, error) {
+	if kind, err := f.Kind(path); err != nil {
+		return nil, err
+	} else if kind != Dataset {
+		return nil, f.Errorf(path, "there is no such dataset: write the file again with it")
+	}
 	var arrays []*Array
 	err := f.withDataset(path, func(s *h5.Scope, dataset h5.ID) {
 		d := s.Describe(dataset)
@@ -75,13 +80,6 @@ func (f *File) Arrays(path string) ([]*Array, error) {
 
 // Array returns the dataset at path, ready to be read.
 func (f *File) Array(path string) (*Array, error) {
-	kind, err := f.Kind(path)
-	if err != nil {
-		return nil, err
-	}
-	if kind != Dataset {
-		return nil, f.Errorf(path, "there is no such dataset: write the file again with it")
-	}
 	arrays, err := f.Arrays(path)
 	if err != nil {
 		return nil, err
@@ -201,7 +199,7 @@ func (a *Array) tooLarge(what string, size int64, key string, limit sources.Byte
 }
 
 // product multiplies sizes, and gives math.MaxInt64 in place of an overflow.
-func product[T int | int64](first int64, others []T) int64 {
+func product[T int | int32 | int64](first int64, others []T) int64 {
 	for _, n := range others {
 		high, low := bits.Mul64(uint64(first), uint64(n))
 		if first = int64(low); high != 0 || first < 0 {

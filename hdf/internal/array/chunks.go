@@ -74,18 +74,12 @@ func (r *chunkReader) fetch(s *h5.Scope, dataset h5.ID, a *Array, first, n int64
 	d := &a.dataset
 	r.stored, r.chunks, r.origins = r.stored[:0], r.chunks[:0], r.origins[:0]
 	origin := make([]int64, len(d.Dims))
-	for origin[0] = first; origin[0] < first+n && !s.Failed(); nextChunk(origin, d.Dims, d.Chunk) {
-		size := s.ChunkSize(dataset, origin)
-		if size == 0 {
+	for origin[0] = first; origin[0] < first+n; nextChunk(origin, d.Dims, d.Chunk) {
+		stored, skipped, found := s.ReadChunk(r.stored, dataset, origin, a.backing.mapping.Size()-int64(len(r.stored)))
+		if !found {
 			return false
 		}
-		start := len(r.stored)
-		if size < 0 || size > a.backing.mapping.Size()-int64(start) {
-			s.Fail(fmt.Errorf("corrupt (the chunk at %v claims %d bytes): copy or write the file again", origin, size))
-			break
-		}
-		r.stored = slices.Grow(r.stored, int(size))[:start+int(size)]
-		r.chunks = append(r.chunks, rawChunk{len(r.stored), s.ReadChunk(dataset, origin, r.stored[start:])})
+		r.stored, r.chunks = stored, append(r.chunks, rawChunk{len(stored), skipped})
 		r.origins = append(r.origins, origin...)
 	}
 	return true

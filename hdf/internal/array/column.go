@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/gopipe/gopipe/internal/blocks"
@@ -47,7 +48,7 @@ func Cache(budget *blocks.Budget, examples int, columns []*Column) *blocks.Cache
 // Lengths returns each example's steps. The caller must not change the result.
 func (c *Column) Lengths(ctx context.Context) ([]int32, error) {
 	if c.spans != nil {
-		return c.spans.Lengths, nil
+		return c.spans.lengths(), nil
 	}
 	c.lists.Lock()
 	defer c.lists.Unlock()
@@ -74,16 +75,22 @@ func (c *Column) Lengths(ctx context.Context) ([]int32, error) {
 
 // Read fills dst, which Batch.Reset has prepared, with the examples ids.
 func (c *Column) Read(ctx context.Context, ids []int64, dst *pipe.Column) error {
-	if c.spans != nil || c.IsList() {
+	if c.spans != nil {
+		for row, id := range ids {
+			dst.Lengths[row] = c.spans.length(id)
+		}
+	} else if c.IsList() {
 		lengths, err := c.Lengths(ctx)
 		if err != nil {
 			return err
 		}
-		if err := c.setLengths(lengths, ids, dst); err != nil {
-			return err
+		for row, id := range ids {
+			dst.Lengths[row] = lengths[id]
 		}
 	}
-	dst.Layout()
+	if err := c.layOut(ids, dst); err != nil {
+		return err
+	}
 	switch {
 	case c.Type.IsString():
 		return c.AppendText(ctx, ids, &dst.Text)
@@ -104,34 +111,17 @@ func (c *Column) Read(ctx context.Context, ids []int64, dst *pipe.Column) error 
 	}
 }
 
-// setLengths gives dst the lengths of the examples ids, unless one is above the limit.
-func (a *Array) setLengths(lengths []int32, ids []int64, dst *pipe.Column) error {
-	longest := int32(0)
-	for row, id := range ids {
-		dst.Lengths[row] = lengths[id]
-		longest = max(longest, lengths[id])
-	}
-	step := int64(max(dst.StepSize()*max(dst.Type.Size(), a.Type.Size), 1))
-	if size := product(step, []int{int(longest)}); size > int64(a.file.limits.Sequence) {
-		for _, id := range ids {
-			if lengths[id] == longest {
-				return a.tooLarge(fmt.Sprintf("sequence %d", id), size, "sequence", a.file.limits.Sequence)
-			}
+// layOut sizes dst for its Lengths, unless one is above the limit.
+func (a *Array) layOut(ids []int64, dst *pipe.Column) error {
+	if len(ids) > 0 {
+		longest := slices.Max(dst.Lengths)
+		step := int64(max(dst.StepSize()*max(dst.Type.Size(), a.Type.Size), 1))
+		if size := product(step, []int32{longest}); size > int64(a.file.limits.Sequence) {
+			return a.tooLarge(fmt.Sprintf("sequence %d", ids[slices.Index(dst.Lengths, longest)]), size, "sequence", a.file.limits.Sequence)
 		}
 	}
+	dst.Layout()
 	return nil
-}
-
-func (c *Column) readMapped(file []byte, ids []int64, dst *pipe.Column) {
-	stride, ready := dst.Width*dst.StepBytes(), isReady(&c.Type)
-	for row, id := range ids {
-		first, n := c.spans.of(id)
-		if stored := c.mappedRows(file, first, n); ready {
-			copy(dst.Data[row*stride:], stored)
-		} else {
-			convert(dst.Data[row*stride:], stored, &c.Type)
-		}
-	}
 }
 
 func (c *Column) readCached(ctx context.Context, ids []int64, dst *pipe.Column) error {
@@ -156,13 +146,14 @@ func (c *Column) AppendText(ctx context.Context, ids []int64, dst *pipe.Strings)
 // eachElementOf passes the strings or lists of the examples ids to use.
 func (c *Column) eachElementOf(ctx context.Context, ids []int64, use func([]byte)) error {
 	return c.backing.mapping.Use(func(file []byte) error {
+		if c.access == throughMapping {
+			return c.eachMappedElement(file, ids, use)
+		}
 		for _, id := range ids {
 			first, n := c.spans.of(id)
 			var err error
 			switch {
 			case n == 0:
-			case c.access == throughMapping:
-				err = c.eachElement(file, c.mappedRows(file, first, n), first, n, use)
 			case c.cache != nil:
 				err = c.eachCachedElement(ctx, file, id, use)
 			default:

@@ -2,7 +2,6 @@ package array
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -61,9 +60,12 @@ func (f *File) Datasets(ctx context.Context, group string) ([]string, error) {
 	}
 	var paths []string
 	for _, name := range names {
-		kind, err := f.Kind(path.Join(group, name))
-		if err := errors.Join(err, ctx.Err()); err != nil {
+		if err := ctx.Err(); err != nil {
 			return nil, err
+		}
+		kind, err := f.Kind(path.Join(group, name))
+		if err != nil {
+			kind = Dataset // The error comes back if it is opened, which it may never be.
 		}
 		switch kind {
 		case Dataset:

@@ -15,7 +15,7 @@ func (a *Array) readStored(dst []byte, first, n int64) error {
 	switch a.access {
 	case throughMapping:
 		return a.backing.mapping.Use(func(file []byte) error {
-			copy(dst, a.mappedRows(file, first, n))
+			copy(dst, file[a.dataset.Offset+first*int64(a.rowBytes):])
 			return nil
 		})
 	case throughChunks:
@@ -27,11 +27,6 @@ func (a *Array) readStored(dst []byte, first, n int64) error {
 		return errUnwritten
 	}
 	return a.inLibrary(first, n, func(s *h5.Scope, dataset h5.ID) { s.ReadRows(dataset, &a.Type, first, n, dst) })
-}
-
-func (a *Array) mappedRows(file []byte, first, n int64) []byte {
-	size := int64(a.rowBytes)
-	return file[a.dataset.Offset+first*size:][:n*size]
 }
 
 // eachBlock passes the stored bytes of all rows to use, a block at a time.
@@ -57,14 +52,18 @@ func (a *Array) eachBlock(ctx context.Context, use func(stored []byte, first, n 
 // eachElement passes the stored bytes of each string or list of n rows to use, which must copy what it keeps.
 // The rows' stored bytes are given, or nil as for eachBlock; file is the content of the backing.
 func (a *Array) eachElement(file, stored []byte, first, n int64, use func([]byte)) error {
+	if stored == nil && a.Type.Variable {
+		return a.inLibrary(first, n, func(s *h5.Scope, dataset h5.ID) { s.ReadVariable(dataset, &a.Type, first, n, use) })
+	}
+	return a.eachStoredElement(file, stored, use)
+}
+
+func (a *Array) eachStoredElement(file, stored []byte, use func([]byte)) error {
 	if !a.Type.Variable {
 		for ; len(stored) > 0; stored = stored[a.Type.Size:] {
 			use(a.Type.Unpad(stored[:a.Type.Size]))
 		}
 		return nil
-	}
-	if stored == nil {
-		return a.inLibrary(first, n, func(s *h5.Scope, dataset h5.ID) { s.ReadVariable(dataset, &a.Type, first, n, use) })
 	}
 	for ; len(stored) > 0; stored = stored[referenceBytes:] {
 		if size := referencedLength(stored) * int64(a.Type.Size); size > int64(a.file.limits.Sequence) {

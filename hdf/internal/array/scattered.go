@@ -73,10 +73,12 @@ func (s *Scattered) Lengths(context.Context) ([]int32, error) { return s.lengths
 
 // Read fills dst, which Batch.Reset has prepared, with the examples ids.
 func (s *Scattered) Read(ctx context.Context, ids []int64, dst *pipe.Column) error {
-	if err := s.model.setLengths(s.lengths, ids, dst); err != nil {
+	for row, id := range ids {
+		dst.Lengths[row] = s.lengths[id]
+	}
+	if err := s.model.layOut(ids, dst); err != nil {
 		return err
 	}
-	dst.Layout()
 	return s.model.file.main.mapping.Use(func(file []byte) error {
 		for row, id := range ids {
 			switch offset := s.offsets[id]; {

@@ -3,19 +3,21 @@ package array
 import (
 	"context"
 	"math"
+	"slices"
 	"sort"
 )
 
-// startEvery trades the sum of a few lengths, all in one cache line, for 7 bytes an example.
-const startEvery = 8
-
 // Spans cuts rows into sequences that lie end to end. A nil Spans makes each row an example.
 type Spans struct {
-	Lengths []int32
 	// Rows is the sum of the lengths.
-	Rows int64
-	// starts gives the first row of every startEvery-th sequence.
-	starts []int64
+	Rows     int64
+	examples int
+	// starts has the low 32 bits of each example's first row, and then of Rows, at every stride-th place.
+	// A file's Spans share it, so that one cache line locates all fields of an example.
+	starts []uint32
+	stride int64
+	// wraps lists the examples at which the high bits have grown by one.
+	wraps []int64
 }
 
 // ReadSpans returns the Spans in each column of a, a table of lengths with one or two axes.
@@ -26,31 +28,44 @@ func ReadSpans(ctx context.Context, a *Array) ([]*Spans, error) {
 	if err := a.checkSize(); err != nil {
 		return nil, err
 	}
-	columns := make([]*Spans, product(1, a.Shape))
+	width := int(product(1, a.Shape))
+	starts := make([]uint32, (int(a.Rows)+1)*width)
+	columns := make([]*Spans, width)
 	for c := range columns {
-		columns[c] = &Spans{Lengths: make([]int32, a.Rows), starts: make([]int64, (a.Rows+startEvery-1)/startEvery)}
+		columns[c] = &Spans{examples: int(a.Rows), starts: starts[c:], stride: int64(width)}
 	}
 	done := 0
-	return columns, a.EachInteger(ctx, func(values []int64) error {
-		n := len(values) / len(columns)
+	return columns, a.EachInteger(ctx, func(lengths []int64) error {
+		ends := starts[done+width:][:len(lengths)]
 		for c, spans := range columns {
-			lengths, rows := spans.Lengths[done:][:n], spans.Rows
-			for i := range lengths {
-				length := values[i*len(columns)+c]
-				if uint64(length) > math.MaxInt32 {
-					return a.Errorf("corrupt (sequence %d has the length %d): write the file again", done+i, length)
+			rows := spans.Rows
+			for i := c; i < len(lengths); i += width {
+				if uint64(lengths[i]) > math.MaxInt32 {
+					return a.Errorf("corrupt (sequence %d has the length %d): write the file again", (done+i)/width, lengths[i])
 				}
-				if id := uint(done + i); id%startEvery == 0 {
-					spans.starts[id/startEvery] = rows
+				if rows += lengths[i]; rows>>32 > int64(len(spans.wraps)) {
+					spans.wraps = append(spans.wraps, int64((done+i)/width+1))
 				}
-				lengths[i] = int32(length)
-				rows += length
+				ends[i] = uint32(rows)
 			}
 			spans.Rows = rows
 		}
-		done += n
+		done += len(lengths)
 		return nil
 	})
+}
+
+func (s *Spans) length(id int64) int32 {
+	return int32(s.starts[(id+1)*s.stride] - s.starts[id*s.stride])
+}
+
+// lengths returns a new list each time: it is as large as the Spans, and callers keep it themselves.
+func (s *Spans) lengths() []int32 {
+	lengths := make([]int32, s.examples)
+	for id := range lengths {
+		lengths[id] = s.length(int64(id))
+	}
+	return lengths
 }
 
 // of returns the rows of an example.
@@ -58,11 +73,12 @@ func (s *Spans) of(id int64) (first, n int64) {
 	if s == nil {
 		return id, 1
 	}
-	first = s.starts[uint64(id)/startEvery]
-	for _, length := range s.Lengths[id&^(startEvery-1) : id] {
-		first += int64(length)
+	first = int64(s.starts[id*s.stride])
+	if s.wraps != nil {
+		high, _ := slices.BinarySearch(s.wraps, id+1)
+		first += int64(high) << 32
 	}
-	return first, int64(s.Lengths[id])
+	return first, int64(s.length(id))
 }
 
 // within returns the examples that have rows from first up to end.
@@ -70,7 +86,7 @@ func (s *Spans) within(first, end int64) (firstID, endID int64) {
 	if s == nil {
 		return first, end
 	}
-	firstID = int64(sort.Search(len(s.Lengths), func(id int) bool { at, n := s.of(int64(id)); return at+n > first }))
-	endID = int64(sort.Search(len(s.Lengths), func(id int) bool { at, _ := s.of(int64(id)); return at >= end }))
+	firstID = int64(sort.Search(s.examples, func(id int) bool { at, n := s.of(int64(id)); return at+n > first }))
+	endID = int64(sort.Search(s.examples, func(id int) bool { at, _ := s.of(int64(id)); return at >= end }))
 	return firstID, endID
 }

@@ -11,7 +11,7 @@ import (
 // OpenFile opens a file for reading, without locking it.
 func (s *Scope) OpenFile(path string) ID {
 	registerDecoders(s)
-	return ID(s.own(C.gp_open_file(s.cString(path), s.own(C.gp_file_access()))))
+	return ID(s.own(C.gp_open_file(s.cString(path))))
 }
 
 // Open opens the group or dataset at path, following links.

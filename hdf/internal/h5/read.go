@@ -104,20 +104,18 @@ func (s *Scope) ReadVariable(dataset ID, t *Type, first, n int64, use func([]byt
 	}
 }
 
-// ChunkSize returns the stored bytes of the chunk at origin, or 0 if it was never written or
-// cannot be found: versions of libhdf5 differ in how they tell these apart.
-func (s *Scope) ChunkSize(dataset ID, origin []int64) int64 {
+// ReadChunk appends the chunk at origin as it is stored, if it takes at most limit bytes.
+// Bit i of skipped is set if filter i was not applied to it. A chunk that is not found fails no
+// scope, because libhdf5 does not tell one that was never written from one that is lost.
+func (s *Scope) ReadChunk(dst []byte, dataset ID, origin []int64, limit int64) (_ []byte, skipped uint32, found bool) {
+	at := (*C.hsize_t)(unsafe.Pointer(&origin[0]))
 	var size C.hsize_t
-	if C.H5Dget_chunk_storage_size(C.hid_t(dataset), (*C.hsize_t)(unsafe.Pointer(&origin[0])), &size) < 0 {
-		return 0
+	if C.H5Dget_chunk_storage_size(C.hid_t(dataset), at, &size) < 0 || size == 0 || size > C.hsize_t(max(limit, 0)) {
+		return dst, 0, false
 	}
-	return int64(size)
-}
-
-// ReadChunk fills dst, of ChunkSize bytes, with a chunk as it is stored. Bit i of the result is set
-// if filter i was skipped when the chunk was written.
-func (s *Scope) ReadChunk(dataset ID, origin []int64, dst []byte) uint32 {
-	var skipped C.uint32_t
-	s.check(C.gp_read_chunk(C.hid_t(dataset), (*C.hsize_t)(unsafe.Pointer(&origin[0])), &skipped, unsafe.Pointer(&dst[0]), C.size_t(len(dst))))
-	return uint32(skipped)
+	grown := slices.Grow(dst, int(size))[:len(dst)+int(size)]
+	if C.gp_read_chunk(C.hid_t(dataset), at, (*C.uint32_t)(&skipped), unsafe.Pointer(&grown[len(dst)]), C.size_t(size)) < 0 {
+		return dst, 0, false
+	}
+	return grown, skipped, true
 }

@@ -23,18 +23,13 @@ void gp_last_error(char *text, size_t size) {
 	H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &m);
 }
 
-// A reader's lock would turn a writer away, and gopipe's own writer holds a lock already.
-hid_t gp_file_access(void) {
-	hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MAJOR == 1 && H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
-	H5Pset_file_locking(access, 0, 1);
-#else
-	setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
-#endif
-	return access;
-}
+// A reader's lock would turn a writer away, and gopipe's own writer holds a lock already. Only the
+// variable also reaches linked files in every version, and libhdf5 reads it before any Go code runs.
+__attribute__((constructor)) static void disable_locks(void) { setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1); }
 
-hid_t gp_open_file(const char *path, hid_t access) { return H5Fopen(path, H5F_ACC_RDONLY, access); }
+hid_t gp_file_access(void) { return H5Pcreate(H5P_FILE_ACCESS); }
+
+hid_t gp_open_file(const char *path) { return H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT); }
 
 hid_t gp_create_file(const char *path, hid_t access) { return H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access); }
 

@@ -23,7 +23,7 @@ typedef struct {
 void gp_silence(void);
 void gp_last_error(char *text, size_t size);
 hid_t gp_file_access(void);
-hid_t gp_open_file(const char *path, hid_t access);
+hid_t gp_open_file(const char *path);
 hid_t gp_create_file(const char *path, hid_t access);
 herr_t gp_members(hid_t group, gp_names *names);
 herr_t gp_reclaim(hid_t type, hid_t space, void *values);

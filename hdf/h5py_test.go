@@ -1,0 +1,38 @@
+package hdf_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/gopipe/gopipe/hdf"
+	"github.com/gopipe/gopipe/internal/testenv"
+	"github.com/gopipe/gopipe/sources"
+)
+
+func TestH5pyReadsWhatIsWritten(t *testing.T) {
+	python := testenv.Python(t)
+	source := open(t, "testdata/types.h5", sources.Options{Tag: "text"})
+	want := expectedRows(t, "testdata/types.jsonl")
+	for i, r := range want {
+		want[i].Tag = r.Fields["text"].(string)
+		delete(r.Fields, "text")
+		for _, field := range source.Fields() {
+			if !field.Sequence {
+				r.Fields[field.Name] = []any{r.Fields[field.Name]}
+			}
+		}
+		r.Fields["data"] = r.Fields["array"]
+		delete(r.Fields, "array")
+	}
+	for _, compress := range []string{"", "gzip", "zstd"} {
+		path := write(t, source, hdf.Options{Compress: compress, Input: "array"})
+		own := must(readAll(t, path, sources.Options{}))
+		wantRows(t, own, want)
+
+		reader := exec.CommandContext(t.Context(), python, "-B", filepath.Join("testdata", "read.py"), path)
+		reader.Stderr = os.Stderr
+		wantRows(t, own, parseRows(t, must(reader.Output())))
+	}
+}

@@ -1,0 +1,60 @@
+package array
+
+import (
+	"runtime"
+	"slices"
+
+	"github.com/gopipe/gopipe/pipe"
+)
+
+// Short examples in shuffled order each cost a cache miss, which takes far longer than their copy.
+// So a group is located first and then touched in a loop whose misses overlap.
+const groupSize = 128
+
+// extent is the bytes of a file from start up to end.
+type extent struct{ start, end int }
+
+// locate appends the extents of the examples ids, at most groupSize, and starts loading them.
+func (c *Column) locate(extents []extent, file []byte, ids []int64) []extent {
+	offset, size := int(c.dataset.Offset), c.rowBytes
+	for _, id := range ids {
+		first, n := c.spans.of(id)
+		start := offset + int(first)*size
+		extents = append(extents, extent{start, start + int(n)*size})
+	}
+	var touched byte
+	for _, e := range extents {
+		if e.start < e.end {
+			touched += file[e.start] + file[e.end-1]
+		}
+	}
+	runtime.KeepAlive(touched)
+	return extents
+}
+
+func (c *Column) readMapped(file []byte, ids []int64, dst *pipe.Column) {
+	var room [groupSize]extent
+	at, stride, ready := 0, dst.Width*dst.StepBytes(), isReady(&c.Type)
+	for group := range slices.Chunk(ids, groupSize) {
+		for _, e := range c.locate(room[:0], file, group) {
+			if ready {
+				copy(dst.Data[at:], file[e.start:e.end])
+			} else {
+				convert(dst.Data[at:], file[e.start:e.end], &c.Type)
+			}
+			at += stride
+		}
+	}
+}
+
+func (c *Column) eachMappedElement(file []byte, ids []int64, use func([]byte)) error {
+	var room [groupSize]extent
+	for group := range slices.Chunk(ids, groupSize) {
+		for _, e := range c.locate(room[:0], file, group) {
+			if err := c.eachStoredElement(file, file[e.start:e.end], use); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
