@@ -60,12 +60,17 @@ func arrange(fields []pipe.Field, input string) ([]sinkColumn, error) {
 	}
 	fields = slices.SortedFunc(slices.Values(fields), func(a, b pipe.Field) int { return strings.Compare(a.Name, b.Name) })
 	var names []string
+	for _, field := range fields {
+		names = append(names, field.Name)
+	}
+	if input != "" && !slices.Contains(names, input) {
+		return nil, fmt.Errorf("there is no field %q to be the input: %s", input, suggest.Fix(input, names))
+	}
 	var columns []sinkColumn
 	for i, field := range fields {
 		if i > 0 && field.Name == names[i-1] {
 			return nil, fmt.Errorf("two fields are called %q: rename one", field.Name)
 		}
-		names = append(names, field.Name)
 		// RETURNN takes inputs of the dimension 0 for absent ones, and then misreads the targets.
 		isInput := input != "" && field.Name == input || input == "" && field.Name == inputField && field.StepSize() > 0
 		if err := checkField(field, isInput, input); err != nil {
@@ -76,9 +81,6 @@ func arrange(fields []pipe.Field, input string) ([]sinkColumn, error) {
 		} else {
 			columns = append(columns, sinkColumn{field: field, key: targetKey(field.Name)})
 		}
-	}
-	if input != "" && !slices.Contains(names, input) {
-		return nil, fmt.Errorf("there is no field %q to be the input: %s", input, suggest.Fix(input, names))
 	}
 	return columns, nil
 }

@@ -30,7 +30,7 @@ func (r *request) run(ctx context.Context, results io.Writer, terminal *console.
 	}
 	defer sink.Close()
 
-	planned := int64(in.dataset.Len())
+	planned := int64(epoch.Examples())
 	bar := terminal.Bar(console.BarOptions{Label: "writing", Unit: "sequences", Total: min(planned-1, r.last) + 1 - r.first})
 	defer bar.Close()
 	c := copier{first: r.first, last: r.last, sink: sink, bar: bar}

@@ -113,6 +113,7 @@ func (r *request) openDescribed(ctx context.Context, d *description, log *slog.L
 	if err := keys.Decode(&spec); err != nil {
 		return nil, console.Usagef("%w", err)
 	}
+	spec.Log = log
 	source, err := spec.Open(ctx, "")
 	if err != nil {
 		return nil, err

@@ -7,6 +7,9 @@ import (
 	"os"
 
 	"github.com/gopipe/gopipe/internal/console"
+	_ "github.com/gopipe/gopipe/sources/arrow"
+	_ "github.com/gopipe/gopipe/sources/parquet"
+	_ "github.com/gopipe/gopipe/sources/text"
 )
 
 func main() { os.Exit(console.Execute(newCommand())) }
