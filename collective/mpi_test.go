@@ -97,7 +97,7 @@ func sumUntil(r rank, fate os.Signal) error {
 
 func startRole(t *testing.T, mpi clustertest.MPI, processes int, role string, env ...string) *clustertest.Process {
 	env = append(env, "COLLECTIVE_ROLE="+role, "COLLECTIVE_DIR="+t.TempDir())
-	return clustertest.Start(t, env, mpi.Run(t, processes, must(os.Executable()))...)
+	return clustertest.Start(t, env, mpi.Sparing().Run(t, processes, must(os.Executable()))...)
 }
 
 func TestMPIKeepsTheContract(t *testing.T) {

@@ -1,6 +1,7 @@
 package clustertest
 
 import (
+	"math/rand/v2"
 	"net"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,7 @@ type MPI struct {
 	// Family is "Open MPI" or "MPICH".
 	Family, Version string
 	mpirun          string
+	sparing         bool
 }
 
 // MPIs returns those whose mpirun is listed in $GOPIPE_MPIRUNS.
@@ -44,13 +46,21 @@ func EachMPI(t *testing.T, test func(*testing.T, MPI)) {
 	}
 }
 
+// Sparing lets the other processes end by themselves after one dies. MPICH would kill them at once,
+// unless told not to and kept from seeing the signal.
+func (m MPI) Sparing() MPI {
+	m.sparing = true
+	return m
+}
+
 // Run returns the command line that runs processes of a command on a host of their own.
 func (m MPI) Run(t testing.TB, processes int, command ...string) []string {
 	t.Helper()
-	// MPICH kills every process the moment one dies, unless told not to and shielded from the signal.
-	options := []string{"-disable-auto-cleanup", "sh", "-c", `trap : INT TERM USR1; "$@"; exit $?`, "sh"}
+	var options []string
 	if m.Family == "Open MPI" {
 		options = []string{"--allow-run-as-root", "--oversubscribe", "--bind-to", "none"}
+	} else if m.sparing {
+		options = []string{"-disable-auto-cleanup", "sh", "-c", `trap : INT TERM USR1; "$@"; exit $?`, "sh"}
 	}
 	return NewHost(t).Run(slices.Concat([]string{m.mpirun, "-np", strconv.Itoa(processes)}, options, command)...)
 }
@@ -61,13 +71,17 @@ func Torchrun(t testing.TB) []string {
 	return []string{testenv.Python(t), "-m", "torch.distributed.run", "--no-python"}
 }
 
-// FreePort returns a loopback port that was free a moment ago.
+// FreePort returns a loopback port that was free a moment ago. It lies below those that the system
+// gives to outgoing connections, any of which could else take it.
 func FreePort(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range 100 {
+		port := strconv.Itoa(20000 + rand.IntN(9000))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			listener.Close()
+			return port
+		}
 	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	t.Fatal("found no free port")
+	return ""
 }
