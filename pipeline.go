@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/gopipe/gopipe/internal/config"
+	"github.com/gopipe/gopipe/internal/userpath"
 	"github.com/gopipe/gopipe/pipe/stage"
 	"github.com/gopipe/gopipe/sharding"
 	"github.com/gopipe/gopipe/sources"
@@ -108,12 +109,7 @@ func (p *Pipeline) Close() error {
 }
 
 // resolve returns a path of the file as the working directory sees it.
-func (p *Pipeline) resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(p.dir, path)
-}
+func (p *Pipeline) resolve(path string) string { return userpath.Resolve(p.dir, path) }
 
 // cacheDir returns where slow indexing passes are kept, or "" for nowhere.
 func (p *Pipeline) cacheDir() string {

@@ -34,6 +34,16 @@ func rootCommand() *cobra.Command {
 		infoCommand(),
 		doctorCommand(),
 	)
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Example = "  gopipe help check"
+		help.Args = func(_ *cobra.Command, args []string) error {
+			if command, _, _ := root.Find(args); command != root {
+				return nil
+			}
+			return refuseUnknownCommand(root, args)
+		}
+	}
 	return root
 }
 

@@ -172,6 +172,9 @@ func (n Node) mismatch(wanted string) error {
 	if key, rest, joined := strings.Cut(n.Text(), ":"); joined && strings.HasPrefix(wanted, "a mapping") && !strings.HasPrefix(rest, " ") {
 		fix = fmt.Sprintf(": put a space after %q", key+":")
 	}
+	if n.IsScalar() && n.value.quoted && strings.Contains(wanted, "number") && decimal().MatchString(n.value.text) {
+		fix = ": remove the quotes"
+	}
 	return n.Errorf("%s wants %s, not %s%s", n.subject(), wanted, n.describe(), fix)
 }
 

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"errors"
-	"fmt"
 	"iter"
 	"slices"
 	"strconv"
@@ -37,73 +35,6 @@ type value struct {
 	removed []Node
 	// size and depth describe the value with every alias expanded.
 	size, depth int
-}
-
-// place is a line of a file, or a whole file or a flag where line is 0.
-type place struct {
-	name string
-	line int
-}
-
-func (p place) String() string {
-	if p.line == 0 {
-		return p.name
-	}
-	return p.name + ":" + strconv.Itoa(p.line)
-}
-
-func (p place) errorf(format string, args ...any) error {
-	return &Error{Place: p.String(), Err: fmt.Errorf(format, args...)}
-}
-
-// Error is a fault at a place in the configuration.
-type Error struct {
-	Place string
-	Err   error
-}
-
-func (e *Error) Error() string {
-	if e.Place == "" {
-		return e.Err.Error()
-	}
-	return e.Place + ": " + e.Err.Error()
-}
-
-func (e *Error) Unwrap() error { return e.Err }
-
-// Errorf returns an error that begins with n's place. It accepts %w.
-func (n Node) Errorf(format string, args ...any) error { return n.at.errorf(format, args...) }
-
-// Wrap gives err a place unless it is nil or has one. If one of the message's first three words is
-// a key of n or of a mapping directly in n, the place is that key's.
-func (n Node) Wrap(err error) error {
-	if _, placed := errors.AsType[*Error](err); err == nil || placed {
-		return err
-	}
-	words := strings.Fields(err.Error())
-	for _, word := range words[:min(len(words), 3)] {
-		if named := n.mentioned(strings.Trim(word, "\":`")); !named.IsZero() {
-			return &Error{Place: named.Place(), Err: err}
-		}
-	}
-	return &Error{Place: n.Place(), Err: err}
-}
-
-// mentioned returns the value that a key or a dotted path of keys names, in n or one level below.
-func (n Node) mentioned(path string) Node {
-	starts := []Node{n}
-	for _, child := range n.Entries() {
-		starts = append(starts, child)
-	}
-	for _, found := range starts {
-		for key := range strings.SplitSeq(path, ".") {
-			found = found.Get(key)
-		}
-		if !found.IsZero() {
-			return found
-		}
-	}
-	return Node{}
 }
 
 // Place returns where n was written, such as "pipeline.yaml:3".

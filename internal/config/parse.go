@@ -2,10 +2,12 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -14,6 +16,8 @@ import (
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 )
+
+var errSyntax = errors.New("not valid YAML")
 
 // Load reads the file at path and applies sets, each written as for [Node.Set].
 func Load(path string, sets ...string) (Node, error) {
@@ -24,6 +28,9 @@ func Load(path string, sets ...string) (Node, error) {
 	data, err := readAtMost(path, limits.Bytes+1)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
+	}
+	if inside, _ := filepath.Glob(filepath.Join(path, "*.y*ml")); err != nil && len(inside) > 0 {
+		return Node{}, place{name: path}.errorf("%w: did you mean %s?", err, inside[0])
 	}
 	if err != nil {
 		return Node{}, place{name: path}.errorf("%w: give the path of a pipeline file", err)
@@ -59,7 +66,11 @@ func (l Limits) Parse(name string, data []byte) (Node, error) {
 	if err != nil {
 		return Node{}, err
 	}
-	return (&builder{name: name, numbered: true, limits: l}).parse(text)
+	root, err := (&builder{name: name, numbered: true, limits: l}).parse(text)
+	if errors.Is(err, errSyntax) {
+		err = cmp.Or(pastingFault(name, text), err)
+	}
+	return root, err
 }
 
 func (b *builder) parse(text string) (root Node, err error) {
@@ -67,7 +78,7 @@ func (b *builder) parse(text string) (root Node, err error) {
 	defer func() {
 		// The parser indexes past its tokens on some malformed documents.
 		if recover() != nil {
-			root, err = Node{}, whole.errorf("not valid YAML: check its brackets, quotes and indentation")
+			root, err = Node{}, whole.errorf("%w: check its brackets, quotes and indentation", errSyntax)
 		}
 	}()
 	tokens := lexer.Tokenize(text)
@@ -126,7 +137,7 @@ func (b *builder) syntaxError(err error) error {
 		at, message = b.place(syntax.GetToken()), syntax.GetMessage()
 	}
 	message, _, _ = strings.Cut(message, "\n")
-	fix := `check the indentation, and quote text that holds ": " or begins with a symbol`
+	fix := `check the indentation, put ": " after each key, and quote text that holds ": " or begins with a symbol`
 	switch {
 	case strings.Contains(message, "quoted"):
 		fix = "close the quote"
@@ -135,5 +146,5 @@ func (b *builder) syntaxError(err error) error {
 	case strings.ContainsAny(message, "]}"):
 		fix = "close each bracket, and put commas between items"
 	}
-	return at.errorf("not valid YAML (%s): %s", message, fix)
+	return at.errorf("%w (%s): %s", errSyntax, message, fix)
 }

@@ -23,6 +23,9 @@ func (n Node) set(assignment string, limits Limits) (Node, error) {
 	case len(path) > limits.Depth:
 		return Node{}, limits.tooDeep(at)
 	}
+	if strings.HasPrefix(text, "*") { // No anchor is in reach of a flag, so this is a file pattern.
+		return n.replace(path, Node{value: leaf(scalarKind, text, true), at: at})
+	}
 	replacement, err := (&builder{name: at.name, limits: limits}).parse(text)
 	if err != nil {
 		return Node{}, err

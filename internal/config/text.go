@@ -44,6 +44,28 @@ func decodeText(name string, data []byte) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
+// pastingFault names what copying from a page, or another keyboard layout, left in a file that does not parse.
+func pastingFault(name, text string) error {
+	for i, line := range strings.Split(text, "\n") {
+		at := place{name, i + 1}
+		line, _, _ = strings.Cut(line, "#")
+		if strings.HasPrefix(strings.TrimSpace(line), "```") {
+			return at.errorf("a Markdown fence is no part of YAML: remove the lines that begin with ```")
+		}
+		for _, r := range line {
+			if plain, ok := lookalikes[r]; ok {
+				return at.errorf("%+q only looks like %s: type that in its place", r, plain)
+			}
+		}
+	}
+	return nil
+}
+
+var lookalikes = map[rune]string{
+	'\u00a0': "a space", '\u2009': "a space", '\u202f': "a space", '\u3000': "a space",
+	'：': "a colon", '，': "a comma", '–': "a hyphen", '—': "a hyphen", '−': "a hyphen", '•': "a hyphen",
+}
+
 func notText(name string) error {
 	return place{name: name}.errorf("not a text file: give a pipeline file in YAML, and name data under its source: key")
 }
