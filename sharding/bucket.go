@@ -53,12 +53,14 @@ func (b bucketer) cutRegion(s *bucketScratch, region []uint32, offset uint32) []
 	n := len(region)
 	s.entries = append(s.entries[:0], region...)
 	b.measure(s)
-	// In fixed point, so that no processor rounds it differently.
+	// The share of a batch that an entry fills, in fixed point so that no processor rounds it differently.
 	var fill uint64
-	for _, room := range s.rooms {
+	sample := s.rooms[:min(n, 4096)]
+	for _, room := range sample {
 		fill += uint64(math.MaxUint32 / max(room, 1))
 	}
-	pools := max(int(fill>>32)/batchesPerPool, 1)
+	expectedBatches := int(fill / uint64(max(len(sample), 1)) * uint64(n) >> 32)
+	pools := max(expectedBatches/batchesPerPool, 1)
 	cut := greedy{open: span{offset, offset}}
 	for pool := range pools {
 		start, end := pool*n/pools, (pool+1)*n/pools

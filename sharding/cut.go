@@ -1,6 +1,9 @@
 package sharding
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // span is a batch, as positions in an order.
 type span struct{ start, end uint32 }
@@ -46,6 +49,33 @@ func newCutter(index *Index, limits Limits) cutter {
 		c.maxSeqs = DefaultMaxSeqs
 	}
 	return c
+}
+
+// merge replaces fields that have the same limit by their longest. Before most of an index is cut, that
+// pays: it reads lengths in order, and saves reading one at random.
+func (c *cutter) merge() {
+	var merged []limitedField
+	for i, field := range c.limited {
+		sameLimit := func(other limitedField) bool { return other.maxTokens == field.maxTokens }
+		if slices.ContainsFunc(merged, sameLimit) {
+			continue
+		}
+		alike := slices.DeleteFunc(slices.Clone(c.limited[i:]), func(other limitedField) bool { return !sameLimit(other) })
+		if len(alike) > 1 {
+			field.lengths = make([]int32, len(field.lengths))
+			inBlocks(len(field.lengths), func(_ *struct{}, start, end int) {
+				longest := field.lengths[start:end]
+				copy(longest, alike[0].lengths[start:end])
+				for _, other := range alike[1:] {
+					for j, length := range other.lengths[start:end] {
+						longest[j] = max(longest[j], length)
+					}
+				}
+			})
+		}
+		merged = append(merged, field)
+	}
+	c.limited = merged
 }
 
 // rooms fills dst with the room of each entry. lengths is scratch of the same size: gathering
@@ -100,16 +130,17 @@ func (g *greedy) flush() {
 
 // inOrder cuts order into batches as it stands.
 func (c cutter) inOrder(order []uint32) []span {
-	const block = 2048
-	rooms, lengths := make([]uint32, block), make([]int32, block)
 	var cut greedy
-	for len(order) > 0 {
-		n := min(block, len(order))
-		c.rooms(rooms[:n], order[:n], lengths[:n], nil)
-		for _, room := range rooms[:n] {
+	var rooms []uint32
+	for region := range slices.Chunk(order, regionSize) {
+		rooms = resize(rooms, len(region))
+		inBlocks(len(region), func(lengths *[]int32, start, end int) {
+			*lengths = resize(*lengths, end-start)
+			c.rooms(rooms[start:end], region[start:end], *lengths, nil)
+		})
+		for _, room := range rooms {
 			cut.add(room)
 		}
-		order = order[n:]
 	}
 	cut.flush()
 	return cut.batches

@@ -21,3 +21,9 @@ func inParallel[Scratch any](n int, task func(scratch *Scratch, i int)) {
 	}
 	workers.Wait()
 }
+
+// inBlocks is inParallel over runs of the numbers 0 to n-1.
+func inBlocks[Scratch any](n int, task func(scratch *Scratch, start, end int)) {
+	const block = 1 << 14
+	inParallel((n+block-1)/block, func(scratch *Scratch, i int) { task(scratch, i*block, min((i+1)*block, n)) })
+}

@@ -144,7 +144,11 @@ func (p *Plan) batched(entries []uint32, rank int) (batchList, error) {
 		entries = slices.Repeat(entries, repeats)
 	}
 	list := batchList{entries: entries}
-	if cut := newCutter(p.index, p.config.Batch); p.order.name == "bucket" {
+	cut := newCutter(p.index, p.config.Batch)
+	if len(entries) > p.index.Len/2 {
+		cut.merge()
+	}
+	if p.order.name == "bucket" {
 		key := keyed.Key(p.job.Seed).Named("batches").With(uint64(p.epoch)).With(uint64(rank))
 		list.batches = newBucketer(p.index, cut, p.config.SortBy).batches(entries, key)
 	} else {

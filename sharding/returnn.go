@@ -105,8 +105,10 @@ func bin(entries []uint32, i, bins int) []uint32 {
 // counting returns 0 to n-1.
 func counting(n int) []uint32 {
 	numbers := make([]uint32, n)
-	for i := range numbers {
-		numbers[i] = uint32(i)
-	}
+	inBlocks(n, func(_ *struct{}, start, end int) {
+		for i := start; i < end; i++ {
+			numbers[i] = uint32(i)
+		}
+	})
 	return numbers
 }

@@ -2,13 +2,13 @@ package stage_test
 
 import (
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/gopipe/gopipe/internal/testenv"
 	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/pipe/internal/lines"
 	"github.com/gopipe/gopipe/pipe/internal/pipetest"
 	"github.com/gopipe/gopipe/pipe/stage"
 	"github.com/gopipe/gopipe/sharding"
@@ -24,9 +24,10 @@ func readEpoch(b *testing.B, d *pipe.Dataset) {
 }
 
 func BenchmarkG2P(b *testing.B) {
-	table := pipetest.Must(os.ReadFile(filepath.Join(testenv.Shared(b), "data", "cmudict", "train.tsv")))(b)
+	path := filepath.Join(testenv.Shared(b), "data", "cmudict", "train.tsv.gz")
+	table := pipetest.Must(lines.Parse(path, func(text string) (string, error) { return text, nil }))(b)
 	var examples []pipe.Example
-	for _, line := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
+	for _, line := range strings.Split(strings.TrimSpace(table), "\n")[1:] {
 		word, phones, _ := strings.Cut(line, "\t")
 		examples = append(examples, pipe.Example{Fields: map[string]any{"word": word, "phones": phones}})
 	}
