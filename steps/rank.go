@@ -63,6 +63,9 @@ func (r *Rank) Log() *slog.Logger { return r.output.log }
 // Control returns the rank's part in joint decisions, for hooks.
 func (r *Rank) Control() collective.Control { return r.control }
 
+// Stream returns the stream that the rank computes on, for hooks that launch kernels.
+func (r *Rank) Stream() device.Stream { return r.stream }
+
 // Scores returns the latest result of the named evaluation in this invocation. It is the same on all ranks.
 func (r *Rank) Scores(evaluation string) (Scores, bool) {
 	i := slices.IndexFunc(r.scores, func(s Scores) bool { return s.Name == evaluation })

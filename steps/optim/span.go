@@ -21,7 +21,7 @@ func (s *Span) UnmarshalText(text []byte) error {
 	number := strings.TrimRight(spelled, "%abcdefghijklmnopqrstuvwxyz")
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	switch unit := spelled[len(number):]; {
-	case err != nil || n < 0 || n > math.MaxInt32:
+	case err != nil || !(n >= 0 && n <= math.MaxInt32):
 	case (unit == "step" || unit == "steps" || unit == "" && n == 0) && n == math.Trunc(n):
 		*s = Span{Steps: int(n)}
 		return nil
