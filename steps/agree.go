@@ -151,21 +151,15 @@ func (a *agreement) advance(w *work) {
 	w.examples, w.consumed = a.votes[voteExamples], a.at.consumed+train.BatchesPerStep
 	copy(w.counts, a.votes[voteCounts:])
 	w.progress = Progress{
-		Step: a.at.step, Epoch: a.at.epoch, EpochStep: stepsFor(w.consumed, train.BatchesPerStep), EpochSteps: a.epochSteps,
+		Step: a.at.step, Epoch: a.at.epoch, EpochStep: w.consumed / train.BatchesPerStep, EpochSteps: a.epochSteps,
 		EndsEpoch: endsEpoch, EndsTraining: endsEpoch && a.at.epoch == train.Epochs,
 		Clock: clock, PreviousClock: a.clock,
-	}
-	if a.epochSteps > 0 {
-		// After a resume with another batches_per_step, steps straddle those of the plan.
-		w.progress.EpochStep = min(w.progress.EpochStep, a.epochSteps)
 	}
 	a.at.step, a.at.consumed, a.clock = a.at.step+1, w.consumed, clock
 	if endsEpoch {
 		a.closeEpoch()
 	}
 }
-
-func stepsFor(batches, perStep int) int { return (batches + perStep - 1) / perStep }
 
 func (a *agreement) openEpoch(ctx context.Context) error {
 	r := a.rank

@@ -153,7 +153,7 @@ func TestSettingsThatCannotWorkAreRefusedBeforeStepOne(t *testing.T) {
 		"needs a multiple of the 3 ranks":        func(c *steps.Config) { c.Data = strided },
 		"the scores would depend on the ranks":   func(c *steps.Config) { c.Evaluations[0].Data = strided },
 		`the name "../x" becomes a file's`:       func(c *steps.Config) { c.Evaluations[0].Name = "../x" },
-		`did you mean "token_error_rate"?`:       func(c *steps.Config) { c.Evaluations[0].Metrics = []string{"token_error"} },
+		`did you mean "token_error_rate"?`:       func(c *steps.Config) { c.Evaluations[0].Metrics = []string{"token_eror_rate"} },
 		`no device "tpu" is linked`:              func(c *steps.Config) { c.Device = "tpu" },
 		`two hooks are called "checkpoint"`:      func(c *steps.Config) { c.Extensions = []steps.Extension{hook("checkpoint", hundred, nil)} },
 		"which this data lacks":                  func(c *steps.Config) { c.Data = scoredConfig(t, scoreFields(""), 1, 1, costing(1, 1)).Data },

@@ -231,6 +231,9 @@ func TestResumingWithOtherRanksAndStepsUsesEachExampleOnce(t *testing.T) {
 	run(t, stoppedAfter(config, 2), 2)
 	run(t, stoppedAfter(config, 4), 3)
 	config.Train.BatchesPerStep = 3
+	_, err := tryRun(t, config, 1)
+	checkError(t, err, "16 batches into epoch 1", "train.batches_per_step")
+	config.Train.BatchesPerStep = 8
 	if result := run(t, config, 1); !result.Finished || !slices.Equal(w.all(), upTo(150)) {
 		t.Errorf("finished %v, having seen %v", result.Finished, w.all())
 	}

@@ -161,6 +161,9 @@ func (c *checkpointer) checkPlan(p savedPosition, changed []string) error {
 		return fmt.Errorf("it lies within epoch %d, and with shard: %s that needs its %d ranks and %d batches a step",
 			p.Epoch, p.Shard, p.Ranks, p.BatchesPerStep)
 	}
+	if perStep := r.config.Train.BatchesPerStep; p.Batches%perStep != 0 {
+		return fmt.Errorf("it lies %d batches into epoch %d, which the new train.batches_per_step of %d does not divide", p.Batches, p.Epoch, perStep)
+	}
 	return nil
 }
 
