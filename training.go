@@ -16,10 +16,10 @@ import (
 
 // training holds the sections that only a run needs.
 type training struct {
-	Output      string            `yaml:"output"`
-	Train       steps.Train       `yaml:"train"`
-	Logging     steps.Logging     `yaml:"log"`
-	Checkpoints steps.Checkpoints `yaml:"checkpoint"`
+	Output      string
+	Train       steps.Train
+	Logging     steps.Logging
+	Checkpoints steps.Checkpoints
 
 	nodes       []graph.Node
 	evaluations []evaluation
@@ -33,12 +33,13 @@ type evaluation struct {
 }
 
 func (p *Pipeline) loadTraining() (err error) {
-	t, own := &p.training, []string{"output", "train", "log", "checkpoint"}
-	others := slices.DeleteFunc(p.root.Keys(), func(key string) bool { return slices.Contains(own, key) })
-	if err := p.root.Without(others...).Decode(t); err != nil {
+	t, train := &p.training, p.root.Get("train")
+	if err := cmp.Or(
+		p.root.Get("output").Decode(&t.Output), train.Decode(&t.Train),
+		p.root.Get("log").Decode(&t.Logging), p.root.Get("checkpoint").Decode(&t.Checkpoints),
+	); err != nil {
 		return err
 	}
-	train := p.root.Get("train")
 	if perStep := train.Get("batches_per_step"); !perStep.IsZero() && t.Train.BatchesPerStep < 1 {
 		return perStep.Errorf("batches_per_step is %d: give 1 or more", t.Train.BatchesPerStep)
 	}
