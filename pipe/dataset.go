@@ -107,6 +107,11 @@ func (d *Dataset) open(ctx context.Context, source Source) (err error) {
 		return err
 	}
 	d.len = v.table.number()
+	if v.subset != (sharding.Subset{}) && d.index.Parts == nil {
+		v.Log().Info("examples in each random subset", "count", v.subset.Size(v.table.included()), "of", v.table.included())
+	} else if v.subset != (sharding.Subset{}) {
+		v.Log().Info("each pass takes a random subset of the mix", "count", v.subset.Count, "fraction", v.subset.Fraction)
+	}
 	return d.options.Plan.Check(d.index)
 }
 

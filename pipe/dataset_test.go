@@ -158,6 +158,15 @@ func TestAMixKeepsItsWeightsBehindAFilter(t *testing.T) {
 	}
 }
 
+func TestWhatThePlanLeavesOutIsLogged(t *testing.T) {
+	log, logged := pipetest.Log()
+	subset := stageFunc(func(_ context.Context, v *pipe.View) error { return v.Subset(sharding.Subset{Count: 14}) })
+	plan := sharding.Config{Order: "default_every_n:4", Shard: sharding.Strided, DropLast: true}
+	d := pipetest.Must(pipe.NewDataset(t.Context(), ragged(t, 20), pipe.DatasetOptions{Map: []pipe.Stage{subset}, Plan: plan, Log: log}))(t)
+	pipetest.Must(d.Epoch(t.Context(), sharding.Job{Ranks: 5}, 0, 1))(t)
+	pipetest.Contains(t, logged, "count=14 of=20", "epoch=1 count=4")
+}
+
 func TestAStreamRefusesWhatNeedsAnIndex(t *testing.T) {
 	_, err := pipe.NewDataset(t.Context(), pipetest.Unindexed(ragged(t, 3)), pipe.DatasetOptions{Plan: sharding.Config{PartitionEpoch: 2}})
 	pipetest.Contains(t, err, "need an index", "hdf-dump")

@@ -59,6 +59,9 @@ func (d *Dataset) planFor(job sharding.Job, epoch int) (*epochPlan, error) {
 		if err != nil {
 			return nil, err
 		}
+		if plan.Unused() > 0 {
+			d.view.Log().Info("examples cut from the end of the order", "epoch", epoch, "count", plan.Unused())
+		}
 		d.latest = &epochPlan{Plan: plan, number: epoch}
 	}
 	return d.latest, nil

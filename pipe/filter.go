@@ -31,7 +31,9 @@ func (v *View) edit(ctx context.Context, e edit) error {
 	if before > 0 && v.table.included() == 0 {
 		return fmt.Errorf("all %d examples are %s: loosen or remove this stage", before, e.what)
 	}
-	v.Log().Info("examples "+e.what, "count", dropped, "of", before)
+	if dropped > 0 {
+		v.Log().Info("examples "+e.what, "count", dropped, "of", before)
+	}
 	return nil
 }
 

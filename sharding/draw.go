@@ -14,11 +14,7 @@ func (x *Index) draw(key keyed.Key) []uint32 {
 	}
 	if x.Subset != (Subset{}) {
 		entries = x.withoutExcluded(entries)
-		count := min(x.Subset.Count, len(entries))
-		if x.Subset.Count == 0 {
-			count = int(math.Round(x.Subset.Fraction * float64(len(entries))))
-		}
-		entries = appendChoice(entries[:0], entries, count, key.Named("subset"))
+		entries = appendChoice(entries[:0], entries, x.Subset.Size(len(entries)), key.Named("subset"))
 	}
 	return entries
 }

@@ -73,6 +73,17 @@ func (x *Index) validate() error {
 	return x.Subset.Validate()
 }
 
+// Size returns how many of n entries the subset holds.
+func (s Subset) Size(n int) int {
+	switch {
+	case s.Count > 0:
+		return min(s.Count, n)
+	case s.Fraction > 0:
+		return int(math.Round(s.Fraction * float64(n)))
+	}
+	return n
+}
+
 // Validate reports a subset that cannot be drawn.
 func (s Subset) Validate() error {
 	if s.Count < 0 || !(s.Fraction >= 0 && s.Fraction <= 1) || s.Count > 0 && s.Fraction > 0 {

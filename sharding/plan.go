@@ -21,6 +21,7 @@ type Plan struct {
 	// common is the order that Strided and Contiguous split, and shared the batches of Batches.
 	common []uint32
 	shared batchList
+	unused int
 }
 
 // NewPlan plans an epoch, counted from 1. It keeps index, which must not change.
@@ -41,7 +42,14 @@ func NewPlan(index *Index, config Config, job Job, epoch int) (*Plan, error) {
 		return nil, err
 	}
 	if config.Mode() != SeedOffset {
-		p.common = p.ordered(job.Seed)
+		p.common, p.unused = p.ordered(job.Seed)
+	}
+	if config.Mode() == Strided {
+		// Filtering after the split would undo what DropLast is for.
+		p.common = index.withoutExcluded(p.part(p.common, 0, 1))
+		if tail := len(p.common) % job.Ranks; config.DropLast {
+			p.common, p.unused = p.common[:len(p.common)-tail], p.unused+tail
+		}
 	}
 	if config.Mode() == Batches {
 		p.shared, err = p.batched(p.part(p.common, 0, 1), 0)
@@ -53,6 +61,9 @@ func NewPlan(index *Index, config Config, job Job, epoch int) (*Plan, error) {
 // Job returns the job, with its defaults filled in.
 func (p *Plan) Job() Job { return p.job }
 
+// Unused counts the entries that DropLast or the order default_every_n cut from the common order's tail.
+func (p *Plan) Unused() int { return p.unused }
+
 // Rank returns one rank's part of the plan. Under Batches that costs nothing; in the other modes
 // it cuts the rank's batches.
 func (p *Plan) Rank(rank int) (*Schedule, error) {
@@ -63,11 +74,12 @@ func (p *Plan) Rank(rank int) (*Schedule, error) {
 	var entries []uint32
 	switch p.config.Mode() {
 	case Strided:
-		entries = p.stride(p.part(p.common, 0, 1), rank)
+		entries = stride(p.common, rank, p.job.Ranks)
 	case Contiguous:
 		entries = slices.Clone(p.part(p.common, rank, p.job.Ranks))
 	case SeedOffset:
-		entries = p.part(p.ordered(p.job.Seed+rankSeedStep*uint64(rank)), 0, 1)
+		order, _ := p.ordered(p.job.Seed + rankSeedStep*uint64(rank))
+		entries = p.part(order, 0, 1)
 	default:
 		return schedule, nil
 	}
@@ -98,16 +110,18 @@ func (p *Plan) Steps() (int, error) {
 // pass counts the whole passes over the data before this epoch.
 func (p *Plan) pass() int { return (p.epoch - 1) / p.config.PartitionEpoch }
 
-func (p *Plan) ordered(seed uint64) []uint32 {
+// ordered returns a pass over the data, and the number of drawn entries that the order has no place for.
+func (p *Plan) ordered(seed uint64) (order []uint32, unused int) {
 	key := keyed.Key(seed).Named("order").With(uint64(p.pass()))
 	entries := p.index.draw(key)
+	drawn := len(entries)
 	if p.order.name == "bucket" {
 		entries = shuffled(entries, key.Named("shuffle"))
 	} else {
 		lengths, _ := p.index.sortLengths(p.config.SortBy) // checked by NewPlan
 		entries = returnnOrder(p.order, entries, lengths, newLegacyRandom(seed+uint64(p.pass()/p.order.nth+1)))
 	}
-	return p.index.firstOfEachGroup(entries)
+	return p.index.firstOfEachGroup(entries), drawn - len(entries)
 }
 
 // part returns this epoch's slice of order for one shard. The first parts are the longer ones.
@@ -118,15 +132,7 @@ func (p *Plan) part(order []uint32, shard, shards int) []uint32 {
 	return order[start(i):start(i+1)]
 }
 
-func (p *Plan) stride(order []uint32, rank int) []uint32 {
-	if p.index.Excluded != nil {
-		// Filtering after the split would undo what DropLast is for.
-		order = p.index.withoutExcluded(slices.Clone(order))
-	}
-	ranks := p.job.Ranks
-	if p.config.DropLast {
-		order = order[:len(order)/ranks*ranks]
-	}
+func stride(order []uint32, rank, ranks int) []uint32 {
 	entries := make([]uint32, 0, len(order)/ranks+1)
 	for i := rank; i < len(order); i += ranks {
 		entries = append(entries, order[i])

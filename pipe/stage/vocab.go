@@ -11,8 +11,6 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/pipe/internal/lines"
 	"github.com/gopipe/gopipe/pipe/internal/tokens"
@@ -131,10 +129,11 @@ func (c *Vocab) tokenizer() (tokenizer, error) {
 		}
 		return tokenizer{split: pipe.Spaces, recipe: "spaces"}, nil
 	}
-	return lines.Parse(within(c.dir, c.Codes), func(text string) (tokenizer, error) {
-		codes, err := tokens.ParseCodes(text)
-		return tokenizer{split: pipe.BPE, codes: codes, recipe: fmt.Sprintf("bpe %x", xxh3.HashString(text))}, err
-	})
+	codes, err := lines.Parse(within(c.dir, c.Codes), tokens.ParseCodes)
+	if err != nil {
+		return tokenizer{}, err
+	}
+	return tokenizer{split: pipe.BPE, codes: codes, recipe: fmt.Sprintf("bpe %x", codes.Hash)}, nil
 }
 
 func (c *Vocab) labels(ctx context.Context, v *pipe.View, fields []string, cutter tokenizer) ([]string, error) {

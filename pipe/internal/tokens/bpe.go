@@ -4,20 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
 )
 
 const (
 	endOfWord = "</w>"
-	// Continues ends every piece of a word but its last.
-	Continues = "@@"
+	// continues ends every piece of a word but its last.
+	continues = "@@"
 	noSymbol  = -1
 )
 
 // Codes are the merges of a subword-nmt codes file. They are safe for concurrent use.
 type Codes struct {
+	// Hash identifies the merges, however their file was spaced.
+	Hash uint64
 	// endApart is true in version 0.1, where the end of a word starts as a symbol of its own.
 	endApart bool
 	symbols  map[string]int32
@@ -63,13 +66,14 @@ func ParseCodes(text string) (*Codes, error) {
 		key := [2]int32{c.intern(pair[0]), c.intern(pair[1])}
 		if _, known := c.merges[key]; !known {
 			c.merges[key] = merge{rank: int32(i), result: c.intern(pair[0] + pair[1])}
+			c.Hash = xxh3.HashStringSeed(fmt.Sprint(c.endApart, pair), c.Hash)
 		}
 	}
 	if len(c.merges) == 0 {
 		return nil, errors.New("it is empty of BPE merges: give the file that subword-nmt learn-bpe wrote")
 	}
 	if c.endApart && attached > 0 {
-		return nil, errors.New("line " + strconv.Itoa(attached) + ` has a merge of version 0.2, which the first line does not declare: make that "#version: 0.2"`)
+		return nil, fmt.Errorf(`line %d has a merge of version 0.2, which the first line does not declare: make that "#version: 0.2"`, attached)
 	}
 	return c, nil
 }
@@ -110,7 +114,7 @@ func (s *Splitter) Pieces(text []byte, codes *Codes) [][]byte {
 			}
 			s.pieces = append(s.pieces, word[start:piece.end]...)
 			if start = piece.end; start < len(word) {
-				s.pieces = append(s.pieces, Continues...)
+				s.pieces = append(s.pieces, continues...)
 			}
 			s.ends = append(s.ends, len(s.pieces))
 		}

@@ -68,6 +68,16 @@ func TestPiecesMatchThePlainAlgorithm(t *testing.T) {
 	}
 }
 
+func TestTheHashFollowsTheMergesNotTheirSpacing(t *testing.T) {
+	hash := func(text string) uint64 {
+		codes, _ := ParseCodes(text)
+		return codes.Hash
+	}
+	if plain := hash("a b\nc d"); plain != hash("\na  b \nc\td\n\n") || plain == hash("c d\na b") || plain == hash("#version: 0.2\na b\nc d") {
+		t.Error("the hash does not follow the merges")
+	}
+}
+
 func TestDoubtfulCodesAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"#version: 0.2\n": "empty", "#version: 0.3\na b": "version", "#version: 0.2\na b 17": "line 2", "a b\nc d</w>": "line 2 has a merge of version 0.2",
