@@ -61,6 +61,12 @@ func completed(t *testing.T, excerpt string) []string {
 			sets = append(sets, "vocabs."+match[1]+"={}")
 		}
 	}
+	if !block.Get("graph").IsZero() {
+		sets = append(sets, "train={epochs: 1, batches_per_step: 1, optimizer: {lr: 1}}")
+	}
+	for _, name := range block.Get("evaluate").Keys() {
+		sets = append(sets, "data."+name+".source=any")
+	}
 	if block.IsList() {
 		return append(sets, "data.train.map="+block.Canonical())
 	}

@@ -31,7 +31,7 @@ type Hook struct {
 	Run    func(ctx context.Context, p Progress) error
 }
 
-// ErrStop, returned by the same hook on all ranks, ends the run in order at this step.
+// ErrStop ends the run in order at this step, if the same hook returns it on all ranks.
 var ErrStop = errors.New("a hook stopped the run")
 
 // errInterrupted is returned by a hook that gave up because all ranks agreed to stop.

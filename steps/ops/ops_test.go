@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,7 +69,7 @@ func compareWithPyTorch(t *testing.T, path string) {
 			}
 			for _, p := range h.graph.Params() {
 				// What PyTorch never used must have no gradient.
-				wanted := append(want.Gradients[p.Name()], make([]float64, p.Len())...)
+				wanted := slices.Concat(want.Gradients[p.Name()], make([]float64, p.Len()))
 				delete(want.Gradients, p.Name())
 				for i, got := range gradient[p.Offset():][:p.Len()] {
 					if !(math.Abs(float64(got)-wanted[i]) <= 2e-6) {

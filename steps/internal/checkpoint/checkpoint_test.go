@@ -24,7 +24,7 @@ func TestTensorsHaveTheBytesThatSafetensorsDefines(t *testing.T) {
 	if got, err := ParseTensors(file); err != nil || !reflect.DeepEqual(got, sample) {
 		t.Errorf("read back %v and %v", got, err)
 	}
-	for n := range len(file) {
+	for n := range file {
 		if _, err := ParseTensors(file[:n]); err == nil {
 			t.Errorf("the first %d of %d bytes pass for a whole file", n, len(file))
 		}

@@ -74,7 +74,7 @@ func (s Store) Steps() ([]int, error) {
 // Save writes a checkpoint of a step that has none, and points the link "last" at it.
 func (s Store) Save(step int, files map[string]File) error {
 	partial := s.join(partialName)
-	defer os.RemoveAll(partial) //nolint:errcheck // the next Save removes what is left
+	defer os.RemoveAll(partial)
 	if err := writeFolder(partial, step, files); err != nil {
 		return atomicfile.Explain(s.Path(step), err)
 	}
