@@ -121,9 +121,19 @@ func (c *concatenation) Lengths(ctx context.Context, field string) ([]int32, err
 
 // Expect implements pipe.Lookahead.
 func (c *concatenation) Expect(ids []int64) {
-	shares := make([][]int64, len(c.parts))
+	counts := make([]int, len(c.parts)+1)
 	for _, id := range ids {
-		if part, local := c.locate(id); id >= 0 && part < len(c.parts) {
+		part, _ := c.locate(id)
+		counts[part]++
+	}
+	shares := make([][]int64, len(c.parts))
+	for i, part := range c.parts {
+		if looksAhead(part) {
+			shares[i] = make([]int64, 0, counts[i])
+		}
+	}
+	for _, id := range ids {
+		if part, local := c.locate(id); id >= 0 && part < len(c.parts) && shares[part] != nil {
 			shares[part] = append(shares[part], local)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // folderFiles lists the data files of a folder.
-func folderFiles(dir string) ([]string, error) {
+func folderFiles(dir string) ([]file, error) {
 	var saved struct {
 		Splits []string `json:"splits"`
 		Files  []struct {
@@ -39,11 +39,15 @@ func folderFiles(dir string) ([]string, error) {
 	case len(saved.Indices) > 0:
 		return nil, fmt.Errorf("%s selects its rows through an index file: call flatten_indices() and save the dataset again", dir)
 	case len(saved.Files) == 0:
-		return plainFolderFiles(dir)
+		files, err := plainFolderFiles(dir, nil)
+		if err == nil && len(files) == 0 {
+			err = fmt.Errorf("the folder %s is empty of data files: check the path", dir)
+		}
+		return files, err
 	}
-	files := make([]string, len(saved.Files))
-	for i, file := range saved.Files {
-		files[i] = filepath.Join(dir, file.Name)
+	files := make([]file, len(saved.Files))
+	for i, listed := range saved.Files {
+		files[i].path = filepath.Join(dir, listed.Name)
 	}
 	return files, nil
 }
@@ -53,25 +57,30 @@ var (
 	splitWord = regexp.MustCompile(`(?i)(?:^|[^a-z])(train|test|dev|val|valid|validation|eval)(?:[^a-z]|$)`)
 )
 
-func plainFolderFiles(dir string) ([]string, error) {
+func plainFolderFiles(dir string, partitions []partition) ([]file, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, unreadable(dir, err)
 	}
-	var files, folders, splits []string
+	slices.SortFunc(entries, func(a, b os.DirEntry) int { return compareNaturally(a.Name(), b.Name()) })
+	var files []file
+	var folders, splits []string
 	for _, entry := range entries {
-		name := entry.Name()
+		name, path := entry.Name(), filepath.Join(dir, entry.Name())
 		if notData.MatchString(name) {
 			continue
 		}
-		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			folders = append(folders, name)
-			continue
-		}
-		files = append(files, path)
 		if word := splitWord.FindStringSubmatch(name); word != nil && !slices.Contains(splits, word[1]) {
 			splits = append(splits, word[1])
+		}
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			files = append(files, file{path, partitions})
+		} else if part, ok := partitionOf(name); !ok {
+			folders = append(folders, name)
+		} else if inside, err := plainFolderFiles(path, append(slices.Clone(partitions), part)); err != nil {
+			return nil, err
+		} else {
+			files = append(files, inside...)
 		}
 	}
 	switch {
@@ -79,11 +88,8 @@ func plainFolderFiles(dir string) ([]string, error) {
 		return nil, fmt.Errorf("%s holds the folders %s: name one, or give a glob such as %s",
 			dir, strings.Join(folders[:min(len(folders), 8)], ", "), filepath.Join(dir, "**", "*.parquet"))
 	case len(splits) > 1:
-		return nil, fmt.Errorf("%s holds files of the splits %s: give a glob, such as %s",
+		return nil, fmt.Errorf("%s holds the splits %s: give a glob, such as %s",
 			dir, strings.Join(splits, ", "), filepath.Join(dir, "*"+splits[0]+"*"))
-	case len(files) == 0:
-		return nil, fmt.Errorf("the folder %s is empty of data files: check the path", dir)
 	}
-	slices.SortFunc(files, compareNaturally)
 	return files, nil
 }

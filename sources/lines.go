@@ -19,11 +19,11 @@ func (s Spec) openLines(ctx context.Context, dir string) (pipe.Source, error) {
 	fields := slices.Sorted(maps.Keys(s.Lines))
 	files := make([][]string, len(fields))
 	for f, field := range fields {
-		var err error
-		if files[f], err = expand(dir, s.Lines[field]); err != nil {
+		found, err := expand(dir, s.Lines[field])
+		if err != nil {
 			return nil, err
 		}
-		if len(files[f]) != len(files[0]) {
+		if files[f] = pathsOf(found); len(files[f]) != len(files[0]) {
 			return nil, fmt.Errorf("lines: %s has %d files, but %s has %d: give each field the same parts", field, len(files[f]), fields[0], len(files[0]))
 		}
 	}
@@ -34,7 +34,7 @@ func (s Spec) openLines(ctx context.Context, dir string) (pipe.Source, error) {
 			if options.Audio != fields[f] {
 				options.Audio = ""
 			}
-			return openFile(ctx, files[f][i], options)
+			return openFile(ctx, file{path: files[f][i]}, options)
 		})
 		if err != nil {
 			return nil, err

@@ -31,7 +31,7 @@ func openIn(ctx context.Context, dir string, paths []string, options Options) (p
 		return nil, err
 	}
 	options = options.WithDefaults()
-	return openAndJoin(files, options.FirstRow, func(i int, firstRow int64) (pipe.Source, error) {
+	return openAndJoin(pathsOf(files), options.FirstRow, func(i int, firstRow int64) (pipe.Source, error) {
 		options.FirstRow = firstRow
 		return openFile(ctx, files[i], options)
 	})
@@ -73,7 +73,8 @@ func combine(parts []pipe.Source, build func() (pipe.Source, error)) (pipe.Sourc
 	return source, nil
 }
 
-func openFile(ctx context.Context, path string, options Options) (pipe.Source, error) {
+func openFile(ctx context.Context, found file, options Options) (pipe.Source, error) {
+	path := found.path
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -89,12 +90,14 @@ func openFile(ctx context.Context, path string, options Options) (pipe.Source, e
 		return nil, err
 	}
 	identity := identifyFile(path, options)
-	source, err := format.Open(ctx, path, options)
+	stored := options
+	stored.Columns = storedColumns(options.Columns, found.partitions)
+	source, err := format.Open(ctx, path, stored)
 	if err != nil {
 		return nil, err
 	}
 	return closedOnError(source, func(source pipe.Source) (pipe.Source, error) {
-		selected, err := selectColumns(source, options, func() string { return identity })
+		selected, err := selectColumns(withPartitions(source, found.partitions), options, func() string { return identity })
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}

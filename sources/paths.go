@@ -13,15 +13,29 @@ import (
 	"github.com/gopipe/gopipe/internal/suggest"
 )
 
+// file is a path, with the partitions that the folders on the way to it have named.
+type file struct {
+	path       string
+	partitions []partition
+}
+
+func pathsOf(files []file) []string {
+	paths := make([]string, len(files))
+	for i := range files {
+		paths[i] = files[i].path
+	}
+	return paths
+}
+
 // expand turns files, globs and folders, relative to dir, into a list of files.
-func expand(dir string, paths []string) ([]string, error) {
+func expand(dir string, paths []string) ([]file, error) {
 	if len(paths) == 0 || slices.Contains(paths, "") {
 		return nil, errors.New("a source has no path: name a file, a glob or a folder")
 	}
-	var files []string
+	var files []file
 	for _, path := range paths {
 		if path == stdin {
-			files = append(files, path)
+			files = append(files, file{path: path})
 			continue
 		}
 		matches, err := match(dir, path)
@@ -34,7 +48,7 @@ func expand(dir string, paths []string) ([]string, error) {
 				return nil, unreadable(found, err)
 			}
 			if !info.IsDir() {
-				files = append(files, found)
+				files = append(files, file{path: found})
 				continue
 			}
 			inside, err := folderFiles(found)

@@ -117,3 +117,12 @@ func expect(source pipe.Source, ids []int64) {
 		lookahead.Expect(ids)
 	}
 }
+
+// looksAhead sees through views, so that no announcement is built for a source that would drop it.
+func looksAhead(source pipe.Source) bool {
+	if v, ok := source.(*view); ok {
+		return looksAhead(v.base)
+	}
+	_, ok := source.(pipe.Lookahead)
+	return ok
+}

@@ -97,7 +97,9 @@ func (z *zipped) translate(p int, ids, spare []int64) []int64 {
 
 func (z *zipped) Expect(ids []int64) {
 	for p, part := range z.parts {
-		expect(part, z.translate(p, ids, nil))
+		if looksAhead(part) {
+			expect(part, z.translate(p, ids, nil))
+		}
 	}
 }
 

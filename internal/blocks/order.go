@@ -13,7 +13,7 @@ type order struct {
 	wanted []int32
 	// again gives, for a position, the next one with the same example. It is empty without repeats.
 	again []int32
-	// cursor counts the positions read, which are about the first so many.
+	// cursor is about the furthest position read.
 	cursor, unread int
 }
 
@@ -76,5 +76,6 @@ func (o *order) done(id int64) {
 	if o.again != nil {
 		o.wanted[id] = o.again[position]
 	}
-	o.cursor++
+	// The cursor catches up with positions that nobody reads, but one stray read cannot drag it away.
+	o.cursor = max(o.cursor, min(position+1, o.cursor+8))
 }

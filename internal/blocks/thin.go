@@ -8,6 +8,9 @@ import (
 // pieceOverhead is what a thinned block spends on finding one piece.
 const pieceOverhead = 8
 
+// leastLag is how many positions one reader may always be behind the others.
+const leastLag = 64
+
 // thinnedBlock holds some of a block's pieces.
 type thinnedBlock struct {
 	ids  []int32
@@ -35,13 +38,15 @@ func (c *Cache) horizon() int { return int(c.budget.reach() * float64(c.order.un
 func (c *Cache) thin(e *entry) {
 	horizon := c.horizon()
 	limit := c.order.cursor + horizon
+	// What the readers have left this far behind is not going to be read.
+	passed := c.order.cursor - max(horizon, leastLag)
 	c.ahead = min(c.ahead, limit)
 	block := e.block
 	c.budget.unshelve(e)
 	var kept []int32
 	size := 0
 	consider := func(id int64) {
-		if c.order.next(id) < limit {
+		if position := c.order.next(id); position >= passed && position < limit {
 			kept = append(kept, int32(id))
 			size += len(block.Piece(id))
 		}

@@ -32,7 +32,7 @@ func match(path string, head []byte) bool {
 		return true
 	}
 	if len(head) < 8 {
-		return false
+		return bytes.HasPrefix(head, []byte("\xff\xff\xff\xff"))
 	}
 	// Streams from before Arrow 0.15 begin with the length of the schema, which is no signature.
 	first := binary.LittleEndian.Uint32(head)

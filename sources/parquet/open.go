@@ -97,6 +97,7 @@ func (f *file) describe(described *table.File, limits sources.Limits) error {
 	}
 	var fields []arrow.Field
 	for _, column := range f.reader.Manifest.Fields {
+		retype(&column, reader.MetaData().Schema)
 		fields, f.leaves = append(fields, *column.Field), append(f.leaves, addLeaves(map[int]bool{}, column))
 	}
 	metadata := reader.MetaData()

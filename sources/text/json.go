@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -21,14 +22,14 @@ type jsonReader struct {
 	limits sources.Limits
 	root   shape
 	tape   tape
-	// inList says that the list around the records is still open.
-	inList bool
+	// listed says that a list holds the records, and inList that it is still open.
+	listed, inList bool
 }
 
 func newJSONReader(data []byte, start int, rules lineRules, options sources.Options) (reader, int, error) {
 	r := &jsonReader{lineRules: rules, limits: options.Limits}
 	if at := skipSpace(data, start); jsonStart.Match(data[at:min(len(data), at+sniffBytes)]) && data[at] == '[' {
-		r.inList, start = true, at+1
+		r.listed, r.inList, start = true, true, at+1
 	}
 	return r, start, nil
 }
@@ -70,6 +71,15 @@ func (r *jsonReader) finish(end int) error {
 		return faultf(end, "the file is truncated inside its list of records: copy or write it again")
 	}
 	return nil
+}
+
+// isDocument reports a .json file that only wraps the data, as pandas and many APIs write it.
+func (r *jsonReader) isDocument(name string) bool {
+	wraps := slices.ContainsFunc(r.root.keys, func(key string) bool {
+		member := r.root.members[key]
+		return member.kind == jsonObject || member.kind == jsonList && member.item.kind >= jsonList
+	})
+	return wraps && r.root.objects == 1 && !r.listed && extensionOf(name) == ".json"
 }
 
 func (r *jsonReader) columns() []column {

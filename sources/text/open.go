@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -81,6 +82,9 @@ func (s *source) index(ctx context.Context, data []byte, d *decoder, options sou
 	}
 	if s.reader, s.starts = r, starts; cap(starts) > len(starts)+len(starts)/8 {
 		s.starts = slices.Clone(starts)
+	}
+	if objects, ok := r.(*jsonReader); ok && objects.isDocument(s.name) && options.Layout == "" {
+		return fmt.Errorf("%s is one JSON object, not a record an example: write it with orient=\"records\" or as JSON Lines, or set `layout: jsonl` if it is one example", s.name)
 	}
 	s.selection, err = selectColumns(s.name, r.columns(), options)
 	return err

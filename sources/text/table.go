@@ -95,7 +95,10 @@ func (r *tableReader) ragged(at, values int) error {
 	if values > len(r.names) {
 		fix = "quote a value that holds the delimiter, or set `delimiter`, or `skip_lines` if the first line is a title"
 	}
-	return faultf(at, "the row has %d values between %q, but the header has %d (%.60s): %s", values, r.delimiter, len(r.names), strings.Join(r.names, ", "), fix)
+	if !r.quoted {
+		fix = "correct the row, set `skip_lines` if the first line is a title, or `layout: csv` if tabs and line breaks in values are quoted"
+	}
+	return faultf(at, "the header has %d values between %q (%.60s), but this row has %d: %s", len(r.names), r.delimiter, strings.Join(r.names, ", "), values, fix)
 }
 
 func (r *tableReader) repeatsHeader(row *record) bool {
