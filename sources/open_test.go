@@ -117,10 +117,10 @@ func TestAPipeIsScannedBeforeItEndsAndReplayed(t *testing.T) {
 	go func() {
 		defer close(stopped)
 		w, err := os.OpenFile(path, os.O_WRONLY, 0)
-		defer w.Close()
 		for line := "n\tword\n"; err == nil; line = "1\tcat\n2\tdog\n" {
 			_, err = w.WriteString(line)
 		}
+		_ = w.Close()
 	}()
 	source, err := sources.Open(t.Context(), []string{path}, sources.Options{Tag: "n"})
 	st.Check(t, err)

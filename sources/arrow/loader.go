@@ -2,6 +2,7 @@ package arrow
 
 import (
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -72,7 +73,7 @@ func (l *loader) loadFromStream(b batch) (arrow.RecordBatch, error) {
 			return nil, err
 		}
 	}
-	messages := append(l.dictionaries[l.seen:b.dictionaries:b.dictionaries], b.message)
+	messages := slices.Concat(l.dictionaries[l.seen:b.dictionaries], []message{b.message})
 	l.seen = b.dictionaries
 	if err := l.stream.ContinueFromMessageReader(&messageList{l.data, messages}); err != nil {
 		return nil, err

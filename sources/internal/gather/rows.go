@@ -32,12 +32,12 @@ func Rows(dst *pipe.Batch, fields []pipe.Field, ids []int64, picks []Pick) {
 }
 
 func copyRow(dst *pipe.Column, row int, src *pipe.Column, from int) {
-	switch {
-	case dst.Type == pipe.String:
+	switch dst.Type {
+	case pipe.String:
 		for j := range int(src.Lengths[from]) * src.StepSize() {
 			dst.Text.Append(src.TextAt(from, j))
 		}
-	case dst.Type == src.Type:
+	case src.Type:
 		copy(dst.Row(row), src.Row(from))
 	default:
 		widenRow(dst, row, src, from)

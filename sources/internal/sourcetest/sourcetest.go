@@ -33,6 +33,7 @@ func Write[C string | []byte](t T, dir, name string, content C) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
 	Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Check(t, os.RemoveAll(path)) // ext4 syncs a file that is overwritten
 	Check(t, os.WriteFile(path, []byte(content), 0o644))
 	return path
 }
