@@ -76,7 +76,7 @@ def dump_seconds(source: str | Path, examples: int, *flags: str) -> float:
 
 def dump(rounds: int) -> bool:
     met = True
-    for source, n in (("text.hdf", EXAMPLES["text"]), (SHARED / "data/cmudict/train.tsv", WORDS)):
+    for source, n in (("text.hdf", EXAMPLES["text"]), (SHARED / "data/cmudict/train.tsv.gz", WORDS)):
         rate = n / median(alternate(rounds, partial(dump_seconds, source, n))[0])
         met &= verdict(f"dump {Path(source).name}: {rate:,.0f} sequences/s (target 200,000)", rate >= 200_000)
     synced_cp: Command = ["sh", "-c", "cp --reflink=never speech.hdf out.hdf && sync out.hdf"]
@@ -114,7 +114,7 @@ def scale(rounds: int) -> bool:
 def peers(rounds: int) -> bool:
     """Compares loaders on CMUdict as ids, shuffled, in batches of 64. It has no target."""
     encode = [{"encode": {"field": field, "vocab": field}} for field in ("word", "phones")]
-    data = {"train": {"source": str(SHARED / "data/cmudict/train.tsv"), "map": encode}}
+    data = {"train": {"source": str(SHARED / "data/cmudict/train.tsv.gz"), "map": encode}}
     Path("encode.yaml").write_text(json.dumps({"vocabs": {"word": {"split": "chars"}, "phones": {}}, "data": data}))
     output(["./hdf-dump", "encode.yaml", "cmudict.hdf", "--input", "word", "--force"])
     Path("cmudict.yaml").write_text("data: {train: {source: cmudict.hdf, order: random, batch: {max_seqs: 64}}}")

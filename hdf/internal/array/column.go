@@ -140,6 +140,12 @@ func (c *Column) readCached(ctx context.Context, ids []int64, dst *pipe.Column) 
 
 // AppendText appends the strings of the examples ids to dst.
 func (c *Column) AppendText(ctx context.Context, ids []int64, dst *pipe.Strings) error {
+	if c.access == throughMapping && !c.Type.Variable {
+		return c.backing.mapping.Use(func(file []byte) error {
+			c.appendMappedFixed(file, ids, dst)
+			return nil
+		})
+	}
 	return c.eachElementOf(ctx, ids, dst.Append)
 }
 

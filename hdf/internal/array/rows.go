@@ -2,6 +2,7 @@ package array
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -102,6 +103,12 @@ func (a *Array) EachInteger(ctx context.Context, use func([]int64) error) error 
 			convert(stored, stored, &a.Type)
 		}
 		values = slices.Grow(values[:0], len(stored)/a.Type.Size)[:len(stored)/a.Type.Size]
+		if a.Type.Value == pipe.Int32 { // Nearly all lengths are.
+			for i := range values {
+				values[i] = int64(int32(binary.NativeEndian.Uint32(stored[4*i:])))
+			}
+			return use(values)
+		}
 		for i := range values {
 			values[i] = IntegerAt(stored, i, a.Type.Value)
 		}

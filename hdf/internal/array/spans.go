@@ -62,8 +62,9 @@ func (s *Spans) length(id int64) int32 {
 // lengths returns a new list each time: it is as large as the Spans, and callers keep it themselves.
 func (s *Spans) lengths() []int32 {
 	lengths := make([]int32, s.examples)
+	starts, stride := s.starts, int(s.stride)
 	for id := range lengths {
-		lengths[id] = s.length(int64(id))
+		lengths[id] = int32(starts[(id+1)*stride] - starts[id*stride])
 	}
 	return lengths
 }
@@ -73,12 +74,12 @@ func (s *Spans) of(id int64) (first, n int64) {
 	if s == nil {
 		return id, 1
 	}
-	first = int64(s.starts[id*s.stride])
-	if s.wraps != nil {
-		high, _ := slices.BinarySearch(s.wraps, id+1)
-		first += int64(high) << 32
-	}
-	return first, int64(s.length(id))
+	return s.span(id)
+}
+
+func (s *Spans) span(id int64) (first, n int64) {
+	high, _ := slices.BinarySearch(s.wraps, id+1)
+	return int64(high)<<32 + int64(s.starts[id*s.stride]), int64(s.length(id))
 }
 
 // within returns the examples that have rows from first up to end.

@@ -6,6 +6,7 @@ import "C"
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"unsafe"
 
@@ -52,9 +53,20 @@ func (t *Type) IsString() bool { return t.Value == pipe.String }
 
 // Unpad returns a fixed-length string without its padding.
 func (t *Type) Unpad(text []byte) []byte {
-	if end := bytes.IndexByte(text, 0); end >= 0 {
-		text = text[:end]
+	const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
+	end := 0
+	for ; end+8 <= len(text); end += 8 {
+		// For a few words, this test for a zero byte is quicker than a call of bytes.IndexByte.
+		word := binary.LittleEndian.Uint64(text[end:])
+		if zeros := (word - lowBits) &^ word & highBits; zeros != 0 {
+			end += bits.TrailingZeros64(zeros) / 8
+			break
+		}
 	}
+	for end < len(text) && text[end] != 0 {
+		end++
+	}
+	text = text[:end]
 	if t.SpacePadded {
 		return bytes.TrimRight(text, " ")
 	}
