@@ -6,6 +6,7 @@ import (
 	"container/list"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -21,6 +22,8 @@ type File struct {
 	Name   string
 	limits sources.Limits
 	main   *backing
+	// lastWords is printed if the file makes libhdf5 crash.
+	lastWords string
 
 	// These are guarded by the library's lock.
 	linked   map[string]*backing
@@ -60,12 +63,17 @@ func Open(path string, limits sources.Limits) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{Name: path, limits: limits, main: main}, nil
+	return &File{Name: path, limits: limits, main: main, lastWords: lastWords(path)}, nil
+}
+
+func lastWords(path string) string {
+	return fmt.Sprintf("%s: %q is corrupt, and libhdf5 crashed on it: copy or write the file again\n", filepath.Base(os.Args[0]), path)
 }
 
 // Do runs use in the library, with the file open. An error names the file, and the object if one is given.
 func (f *File) Do(object string, use func(s *h5.Scope, root h5.ID)) error {
 	err := h5.Do(func(s *h5.Scope) {
+		s.OnCrash(f.lastWords)
 		if root := f.acquire(s); !s.Failed() {
 			use(s, root)
 		}

@@ -46,6 +46,7 @@ func Do(use func(*Scope)) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	C.gp_silence()
+	defer C.gp_blame(nil, 0)
 
 	var s Scope
 	use(&s)

@@ -29,3 +29,5 @@ herr_t gp_members(hid_t group, gp_names *names);
 herr_t gp_reclaim(hid_t type, hid_t space, void *values);
 herr_t gp_read_chunk(hid_t dataset, const hsize_t *origin, uint32_t *skipped, void *dst, size_t size);
 herr_t gp_register_decoder(int id, const char *name);
+void gp_catch_faults(void);
+void gp_blame(const char *text, size_t size);
