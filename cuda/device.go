@@ -62,7 +62,10 @@ func openGPU(gpu nvidia.GPU, tf32 bool) (device.Device, error) {
 	return d, nil
 }
 
-func (d *gpuDevice) Kernels() string { return fmt.Sprintf("%s, TF32 %v", d.gpu.Name, d.tf32) }
+func (d *gpuDevice) Kernels() string {
+	blas, _ := nvidia.LoadBLAS() // It was loaded before the device was opened.
+	return fmt.Sprintf("%s, cuBLAS %s, TF32 %v", d.gpu.Name, nvidia.LibraryVersion(blas.Version), d.tf32)
+}
 
 func (d *gpuDevice) Name() string {
 	detail := ""

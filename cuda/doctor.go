@@ -22,11 +22,11 @@ func doctor(ctx context.Context, w io.Writer) error {
 	// usableGPUs has loaded both.
 	driver, _ := nvidia.LoadDriver()
 	blas, _ := nvidia.LoadBLAS()
-	say("driver for CUDA %s (%s), cuBLAS (%s)", nvidia.CUDAVersion(driver.Version), driver.Path, blas.Path)
+	say("driver for CUDA %s (%s), cuBLAS %s (%s)", nvidia.CUDAVersion(driver.Version), driver.Path, nvidia.LibraryVersion(blas.Version), blas.Path)
 	if nccl, err := nvidia.LoadNCCL(); err != nil {
 		say("one rank only: %v", err)
 	} else {
-		say("NCCL %s (%s)", nvidia.NCCLVersion(nccl.Version), nccl.Path)
+		say("NCCL %s (%s)", nvidia.LibraryVersion(nccl.Version), nccl.Path)
 	}
 	var failures error
 	for _, gpu := range gpus {

@@ -85,7 +85,7 @@ func TestEachRankGetsItsGPU(t *testing.T) {
 		{"too many in one process", "0", device.Options{LocalRanks: 2, ProcessRanks: 2}, "2 ranks on this host, but only 1 GPU is visible: start fewer ranks"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			standin.Run(t, standin.Options{GPUs: 4, Env: []string{"CUDA_VISIBLE_DEVICES=" + c.visible}}, func(t *testing.T) {
+			standin.Run(t, standin.Options{GPUs: 4, Env: []string{"STANDIN_NUMBERED_NAMES=1", "CUDA_VISIBLE_DEVICES=" + c.visible}}, func(t *testing.T) {
 				dev, err := cuda.Open(c.options)
 				if err != nil {
 					expectLine(t, err, c.want)

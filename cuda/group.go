@@ -17,7 +17,7 @@ var errGroupClosed = errors.New("the NCCL group is closed")
 //
 // Before a collective is queued, the ranks meet on the control channel. That shows that they agree on it,
 // which NCCL does not check, names a rank that is missing, and is what the gate relies on. Only hosts
-// wait there; their GPUs keep working on what is queued. A collective that goes wrong fails the job.
+// wait there; their GPUs keep working on what is queued. A collective that goes wrong from there on fails the job.
 type group struct {
 	device  *gpuDevice
 	control collective.Control
@@ -76,11 +76,15 @@ func (g *group) run(ctx context.Context, call collective.Call, stream device.Str
 	if g.closed {
 		return fmt.Errorf("%v: %w", call, errGroupClosed)
 	}
-	s, err := g.check(stream, op)
-	if err == nil {
-		err = g.agree(ctx, call, op)
+	if job := g.control.Context(); job.Err() != nil {
+		return context.Cause(job)
 	}
-	if err == nil && op.src.Len() > 0 {
+	s, err := g.check(stream, op)
+	if err != nil {
+		// No peer relies on this rank yet, so the caller may add its advice before it fails the job.
+		return fmt.Errorf("%v: %w", call, err)
+	}
+	if err = g.agree(ctx, call, op); err == nil && op.src.Len() > 0 {
 		err = g.queue(ctx, call, s, op)
 	}
 	if err != nil {
@@ -90,14 +94,10 @@ func (g *group) run(ctx context.Context, call collective.Call, stream device.Str
 	return err
 }
 
-// abort fails the job with err, unless it has failed before, and returns what the caller should report.
+// abort fails the job with err, unless it has failed before, and returns the job's failure.
 func abort(control collective.Control, call collective.Call, err error) error {
-	if job := control.Context(); job.Err() != nil {
-		return context.Cause(job)
-	}
-	err = fmt.Errorf("%v: %w", call, err)
-	control.Abort(err)
-	return err
+	control.Abort(fmt.Errorf("%v: %w", call, err))
+	return context.Cause(control.Context())
 }
 
 func (g *group) check(stream device.Stream, op operation) (*Stream, error) {
@@ -137,7 +137,7 @@ func (g *group) queue(ctx context.Context, call collective.Call, s *Stream, op o
 	op.stream = s.handle
 	g.tracker.BeginCall(call)
 	processGate.beginQueuing(g.team)
-	if err := g.thread.queue(ctx, op); err != nil {
+	if err := g.thread.queue(ctx, call, op); err != nil {
 		return err
 	}
 	processGate.endQueuing(g.team)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gopipe/gopipe/collective"
 	"github.com/gopipe/gopipe/cuda/internal/nvidia"
 )
 
@@ -29,8 +30,9 @@ type commThread struct {
 }
 
 type request struct {
-	ctx context.Context
-	op  operation
+	ctx  context.Context
+	call collective.Call
+	op   operation
 }
 
 func startCommThread(ctx context.Context, g *group, timeout time.Duration) (*commThread, error) {
@@ -44,9 +46,9 @@ func startCommThread(ctx context.Context, g *group, timeout time.Duration) (*com
 }
 
 // queue returns when the collective is in its stream.
-func (t *commThread) queue(ctx context.Context, op operation) error {
+func (t *commThread) queue(ctx context.Context, call collective.Call, op operation) error {
 	select {
-	case t.requests <- request{ctx, op}:
+	case t.requests <- request{ctx, call, op}:
 		return t.reply()
 	case <-t.gone:
 		return t.err
@@ -65,10 +67,10 @@ func (t *commThread) reply() error {
 // stop releases the communicator. A failure of the job is not its to report.
 func (t *commThread) stop() error {
 	close(t.requests)
-	if <-t.gone; t.job.Err() != nil {
-		return nil
+	if <-t.gone; t.job.Err() == nil {
+		return t.err
 	}
-	return t.err
+	return nil
 }
 
 func (t *commThread) live(ctx context.Context, timeout time.Duration) (err error) {
@@ -111,10 +113,10 @@ func (t *commThread) serve() error {
 				return context.Cause(t.job)
 			}
 			if err := t.start(r.op); err != nil {
-				return withNCCLAdvice(err)
+				return abort(t.group.control, r.call, withNCCLAdvice(err))
 			}
 			if err := t.settle(r.ctx); err != nil {
-				return err
+				return abort(t.group.control, r.call, err)
 			}
 			t.replies <- nil
 		}

@@ -101,7 +101,7 @@ KERNEL(WARP) attention(real* y, float* log_sum, const real* q, int q_stride, con
   float inverse = head.keys > 0 ? 1.0f / denominator : 0.0f;
   FOR_PARTS(part, CHUNK) EACH(i) out[part].at[i] *= inverse;
   head.write(y, heads * dim, head.first_query + own_query, out);
-  if (log_sum && head.chunk == 0 && lane_col() == 0) log_sum[head.log_sum_index(own_query)] = top + logf(denominator);
+  if (head.chunk == 0 && lane_col() == 0) log_sum[head.log_sum_index(own_query)] = top + logf(denominator);
 }
 
 // Blocks with blockIdx.z 0 own queries and sum dq over the keys; those with 1 own keys and sum dk and dv

@@ -1,7 +1,16 @@
 // Softmax with cross-entropy, and the choice of a row's best class. A block of whole warps takes a row.
 #include "reduce.cuh"
 
-#define FOR_BLOCK_COLS(col, cols) for (int col = threadIdx.x * PACK; col < cols; col += blockDim.x * PACK)
+// for_row_packs calls visit(pack, col, count) for the thread's packs of a row. Few vocabularies are a multiple
+// of PACK, so the first pack is cut short to where the others are aligned.
+template <class Visit>
+HELPER void for_row_packs(const real* row, int cols, Visit visit) {
+  int skew = reinterpret_cast<uint64>(row) % sizeof(uint4) / sizeof(real);
+  for (int start = int(threadIdx.x) * PACK - skew; start < cols; start += blockDim.x * PACK) {
+    int col = max(start, 0), count = min(start + PACK, cols) - col;
+    visit(load(row + col, count), col, count);
+  }
+}
 
 KERNEL(BLOCK) cross_entropy(float* losses, real* dlogits, const real* logits, const int* targets, const float* loss_scale,
                             int classes, float smoothing, float scale) {
@@ -12,17 +21,16 @@ KERNEL(BLOCK) cross_entropy(float* losses, real* dlogits, const real* logits, co
 
   // One pass: the sum of exponentials is kept relative to the largest logit so far.
   float own_top = LOWEST, own_exps = 0, own_gaps = 0;
-  FOR_BLOCK_COLS(col, classes) {
-    Pack x = load(logits + col, classes - col);
+  for_row_packs(logits, classes, [&](Pack x, int, int count) {
     float top = own_top;
-    EACH(i) if (col + i < classes) top = fmaxf(top, x.at[i]);
+    EACH(i) if (i < count) top = fmaxf(top, x.at[i]);
     own_exps *= expf(own_top - top);
     own_top = top;
-    EACH(i) if (col + i < classes) {
+    EACH(i) if (i < count) {
       own_exps += expf(x.at[i] - top);
       own_gaps += target_logit - x.at[i];
     }
-  }
+  });
   float top = block_reduce(own_top, Larger());
   float exps = block_reduce(own_exps * expf(own_top - top), Plus());
   float gaps = block_reduce(own_gaps, Plus());
@@ -34,11 +42,10 @@ KERNEL(BLOCK) cross_entropy(float* losses, real* dlogits, const real* logits, co
 
   if (loss_scale) scale *= *loss_scale;
   float spread = smoothing / classes, inverse = 1.0f / exps;
-  FOR_BLOCK_COLS(col, classes) {
-    Pack x = load(logits + col, classes - col);
+  for_row_packs(logits, classes, [&](Pack x, int col, int count) {
     EACH(i) x.at[i] = (expf(x.at[i] - top) * inverse - spread - (col + i == target ? 1 - smoothing : 0.0f)) * scale;
-    store(dlogits + row * classes + col, classes - col, x);
-  }
+    store(dlogits + row * classes + col, count, x);
+  });
 }
 
 struct Smaller {
@@ -49,13 +56,12 @@ KERNEL(BLOCK) arg_max(int* ids, const real* x, int cols) {
   x += int64(blockIdx.x) * cols;
   float own_top = -__int_as_float(0x7f800000);
   int own_col = cols;
-  FOR_BLOCK_COLS(col, cols) {
-    Pack value = load(x + col, cols - col);
-    EACH(i) if (col + i < cols && value.at[i] > own_top) {
+  for_row_packs(x, cols, [&](Pack value, int col, int count) {
+    EACH(i) if (i < count && value.at[i] > own_top) {
       own_top = value.at[i];
       own_col = col + i;
     }
-  }
+  });
   float top = block_reduce(own_top, Larger());
   int first = block_reduce(own_top == top ? own_col : cols, Smaller());
   if (threadIdx.x == 0) ids[blockIdx.x] = first < cols ? first : 0;

@@ -14,6 +14,9 @@ const (
 	jitErrorLog           = 5   // CU_JIT_ERROR_LOG_BUFFER
 	jitErrorLogSize       = 6   // CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
 	uuidSize              = 16  // sizeof(CUuuid)
+	blasMajor             = 0   // MAJOR_VERSION
+	blasMinor             = 1   // MINOR_VERSION
+	blasPatch             = 2   // PATCH_LEVEL
 	blasPlain             = 0   // CUBLAS_OP_N
 	blasTransposed        = 1   // CUBLAS_OP_T
 	blasFloat32           = 0   // CUDA_R_32F

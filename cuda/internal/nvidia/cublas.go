@@ -19,7 +19,8 @@ var (
 	cublasSetStream       = cublas.declare("cublasSetStream_v2", "cublasHandle_t", "cudaStream_t")
 	cublasSetWorkspace    = cublas.declare("cublasSetWorkspace_v2", "cublasHandle_t", "void*", "size_t")
 	cublasSetMathMode     = cublas.declare("cublasSetMathMode", "cublasHandle_t", "cublasMath_t")
-	cublasGetStatusString = cublas.declare("cublasGetStatusString", "cublasStatus_t").returning("const char*")
+	cublasGetProperty     = cublas.declare("cublasGetProperty", "libraryPropertyType", "int*")
+	cublasGetStatusString = cublas.declare("cublasGetStatusString", "cublasStatus_t").returningText()
 	cublasGemmEx          = cublas.declare("cublasGemmEx", "cublasHandle_t", "cublasOperation_t", "cublasOperation_t",
 		"int", "int", "int", "const void*", "const void*", "cudaDataType", "int", "const void*", "cudaDataType", "int",
 		"const void*", "void*", "cudaDataType", "int", "cublasComputeType_t", "cublasGemmAlgo_t")
@@ -28,11 +29,26 @@ var (
 // LoadBLAS loads the driver and cuBLAS, once.
 var LoadBLAS = sync.OnceValues(func() (Library, error) {
 	loaded, err := LoadDriver()
-	if err == nil {
-		err = cublas.load(cudaFiles("libcublas", loaded.Version)...)
+	if err != nil {
+		return Library{}, err
 	}
-	return Library{Path: cublas.path}, err
+	return loadBLAS(loaded.Version)
 })
+
+func loadBLAS(driverVersion int) (Library, error) {
+	if err := cublas.load(cudaFiles("libcublas", driverVersion)...); err != nil {
+		return Library{}, err
+	}
+	loaded := Library{Path: cublas.path}
+	for _, property := range []uintptr{blasMajor, blasMinor, blasPatch} {
+		var part int32
+		if err := blasResult(cublasGetProperty, cublasGetProperty.callWithPointers(property, uintptr(unsafe.Pointer(&part)))); err != nil {
+			return Library{}, err
+		}
+		loaded.Version = 100*loaded.Version + int(part)
+	}
+	return loaded, nil
+}
 
 type blasError struct {
 	call string

@@ -64,12 +64,17 @@ func hasCode(err error, code int32) bool {
 // Library says which file was loaded and what version it has.
 type Library struct {
 	Path string
-	// Version is 1000*major + 10*minor of CUDA for the driver and NVRTC, and 10000*major + 100*minor + patch for NCCL.
+	// Version is 1000*major + 10*minor of CUDA for the driver and NVRTC, and 10000*major + 100*minor + patch for the others.
 	Version int
 }
 
 // CUDAVersion writes a version such as 12090 as "12.9".
 func CUDAVersion(version int) string { return fmt.Sprintf("%d.%d", version/1000, version%1000/10) }
+
+// LibraryVersion writes a version such as 22903 as "2.29.3".
+func LibraryVersion(version int) string {
+	return fmt.Sprintf("%d.%d.%d", version/10000, version/100%100, version%100)
+}
 
 // LoadDriver loads and starts the driver, once. Its error is one line with the cause and the fix.
 var LoadDriver = sync.OnceValues(func() (Library, error) {

@@ -197,14 +197,16 @@ func TestRealLibrariesLoadAndAnswer(t *testing.T) {
 		if _, err := LoadDriver(); err == nil || !strings.Contains(err.Error(), "does not start") || !strings.Contains(err.Error(), "CUDA error 34") {
 			t.Errorf("the toolkit's stub of the driver gives %v", err)
 		}
-		if err := cublas.load(); err != nil {
+		blas, err := loadBLAS(version)
+		if err != nil {
 			t.Fatal(err)
 		}
 		if text := blasResult(cublasCreate, blasAllocFailed).Error(); !strings.Contains(text, "allocation failed") {
 			t.Errorf("cuBLAS words a status as %q", text)
 		}
 		loaded, err := LoadNCCL()
-		if complaints := compileClaims(t, toolkit, []string{fmt.Sprint("NCCL_VERSION_CODE == ", loaded.Version)}); err != nil || complaints != "" {
+		versions := []string{fmt.Sprint("NCCL_VERSION_CODE == ", loaded.Version), fmt.Sprint("CUBLAS_VERSION == ", blas.Version)}
+		if complaints := compileClaims(t, toolkit, versions); err != nil || complaints != "" {
 			t.Errorf("%v %s", err, complaints)
 		}
 		if text := ncclResult(ncclAllReduce, 6).Error(); !strings.Contains(text, "remote process exited") {

@@ -42,8 +42,8 @@ func (l *library) declare(name string, parameters ...string) *function {
 	return f
 }
 
-func (f *function) returning(result string) *function {
-	f.result = result
+func (f *function) returningText() *function {
+	f.result = "const char*"
 	return f
 }
 

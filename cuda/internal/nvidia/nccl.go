@@ -18,8 +18,8 @@ var (
 		install: "run one rank, or install it (pip install nvidia-nccl-cu12 in an active environment)"}
 
 	ncclGetVersion         = nccl.declare("ncclGetVersion", "int*")
-	ncclGetErrorString     = nccl.declare("ncclGetErrorString", "ncclResult_t").returning("const char*")
-	ncclGetLastError       = nccl.declare("ncclGetLastError", "ncclComm_t").returning("const char*")
+	ncclGetErrorString     = nccl.declare("ncclGetErrorString", "ncclResult_t").returningText()
+	ncclGetLastError       = nccl.declare("ncclGetLastError", "ncclComm_t").returningText()
 	ncclGetUniqueID        = nccl.declare("ncclGetUniqueId", "ncclUniqueId*")
 	ncclCommInitRankConfig = nccl.declare("ncclCommInitRankConfig", "ncclComm_t*", "int", "ncclUniqueId", "int", "ncclConfig_t*")
 	ncclCommGetAsyncError  = nccl.declare("ncclCommGetAsyncError", "ncclComm_t", "ncclResult_t*")
@@ -30,11 +30,6 @@ var (
 	ncclBroadcast          = nccl.declare("ncclBroadcast", "const void*", "void*", "size_t", "ncclDataType_t", "int", "ncclComm_t", "cudaStream_t")
 	ncclAllGather          = nccl.declare("ncclAllGather", "const void*", "void*", "size_t", "ncclDataType_t", "ncclComm_t", "cudaStream_t")
 )
-
-// NCCLVersion writes a version such as 22903 as "2.29.3".
-func NCCLVersion(version int) string {
-	return fmt.Sprintf("%d.%d.%d", version/10000, version/100%100, version%100)
-}
 
 // LoadNCCL loads NCCL, once.
 var LoadNCCL = sync.OnceValues(func() (Library, error) {
@@ -47,7 +42,7 @@ var LoadNCCL = sync.OnceValues(func() (Library, error) {
 	}
 	if version < ncclOldest {
 		return Library{}, fmt.Errorf("%s is NCCL %s, but gopipe needs %s: install a newer one, or set %s to its file",
-			nccl.path, NCCLVersion(int(version)), NCCLVersion(ncclOldest), nccl.variable)
+			nccl.path, LibraryVersion(int(version)), LibraryVersion(ncclOldest), nccl.variable)
 	}
 	return Library{nccl.path, int(version)}, nil
 })

@@ -18,7 +18,7 @@ var (
 		install: "install it (pip install nvidia-cuda-nvrtc-cu12 in an active environment)"}
 
 	nvrtcVersion           = nvrtc.declare("nvrtcVersion", "int*", "int*")
-	nvrtcGetErrorString    = nvrtc.declare("nvrtcGetErrorString", "nvrtcResult").returning("const char*")
+	nvrtcGetErrorString    = nvrtc.declare("nvrtcGetErrorString", "nvrtcResult").returningText()
 	nvrtcCreateProgram     = nvrtc.declare("nvrtcCreateProgram", "nvrtcProgram*", "const char*", "const char*", "int", "const char* const*", "const char* const*")
 	nvrtcDestroyProgram    = nvrtc.declare("nvrtcDestroyProgram", "nvrtcProgram*")
 	nvrtcCompileProgram    = nvrtc.declare("nvrtcCompileProgram", "nvrtcProgram", "int", "const char* const*")

@@ -66,7 +66,8 @@ func (b builder) build(own []Module) (library string, modules map[string]string,
 	modules = map[string]string{}
 	for _, j := range jobs {
 		hash := fnv.New64a()
-		hash.Write([]byte(j.ptx[strings.Index(j.ptx, ".target"):]))
+		_, body, _ := strings.Cut(j.ptx, ".target")
+		hash.Write([]byte(".target" + body))
 		modules[fmt.Sprint(hash.Sum64(), ".so")] = j.file
 	}
 	return library, modules, err

@@ -82,7 +82,7 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   ON_DEVICE(device);
-  snprintf(name, length, "stand-in %d", visible[device]);
+  snprintf(name, length, setting("STANDIN_NUMBERED_NAMES", 0) ? "stand-in %d" : "stand-in", visible[device]);
   return CUDA_SUCCESS;
 }
 
