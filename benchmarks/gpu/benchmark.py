@@ -121,7 +121,7 @@ def numbered(sequences: Iterable[list[str]]) -> list[list[int]]:
 
 
 def run_pytorch(gopipe: str, pipeline: Path, work: Work, device: str) -> Result:
-    pairs: list[Pair] = list(zip(numbered(source for source, _ in work.rows), numbered(target for _, target in work.rows)))
+    pairs: list[Pair] = list(zip(numbered(source for source, _ in work.rows), numbered(target for _, target in work.rows), strict=True))
     if device == "cuda":
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
@@ -170,9 +170,8 @@ def main() -> None:
             print(f"{work.name}, {side}, {torch.cuda.get_device_name()}: {speed:,.0f} tokens/s, {result.memory / 2**20:,.0f} MiB")
         speedup, memory = theirs.seconds / ours.seconds, ours.memory / theirs.memory
         met = speedup >= LEAST_SPEEDUP and share >= LEAST_COMPUTE_SHARE and memory <= 1
-        verdicts.append(
-            f"{work.name} {speedup:.2f}x the speed, {memory:.2f}x the memory, {share:.1%} computing ({'met' if met else 'MISSED'})"
-        )
+        figures = f"{speedup:.2f}x the speed, {memory:.2f}x the memory, {share:.1%} computing"
+        verdicts.append(f"{work.name} {figures} ({'met' if met else 'MISSED'})")
         all_met &= met
     print("; ".join(verdicts))
     sys.exit(0 if all_met else 1)
