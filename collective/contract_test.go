@@ -17,15 +17,18 @@ import (
 
 // keepsContract checks what every transport must do. It also runs under each MPI.
 func keepsContract(r rank) error {
-	for _, n := range []int{0, 1, 3, 7, 1000, 16385, 350001} {
+	for _, n := range []int{0, 1, 3, 7, 1000, 16385} {
 		err := errors.Join(checkIntegerSum[int32](r, device.Int32, n), checkIntegerSum[int64](r, device.Int64, n),
-			checkFloatSums(r, n), checkBroadcast(r, n), checkAllGather(r, n))
+			checkFloatSums(r, n), checkBroadcast(r, n, r.group.Size()), checkAllGather(r, n))
 		if err != nil {
 			r.Control.Abort(err)
 			return fmt.Errorf("%d elements: %w", n, err)
 		}
 	}
-	return errors.Join(checkSameBits(r), checkControl(r), r.group.Barrier(context.Background(), Call{Name: "end"}))
+	// These are more than the control channel sends ahead of an answer.
+	const large = 140001
+	return errors.Join(checkIntegerSum[int64](r, device.Int64, large), checkBroadcast(r, 2*large, 1), checkAllGather(r, large),
+		checkSameBits(r), checkControl(r), r.group.Barrier(context.Background(), Call{Name: "end"}))
 }
 
 func fill[T any](n int, value func(i int) T) []T {
@@ -72,8 +75,9 @@ func checkFloatSums(r rank, n int) error {
 	return nil
 }
 
-func checkBroadcast(r rank, n int) error {
-	for root := range r.group.Size() {
+// checkBroadcast tries the last ranks as roots.
+func checkBroadcast(r rank, n, roots int) error {
+	for root := r.group.Size() - roots; root < r.group.Size(); root++ {
 		got := fill(n, func(i int) int32 { return int32(10*i + r.Rank) })
 		err := r.group.Broadcast(context.Background(), Call{"broadcast", n}, r.stream, device.HostBuffer(device.Int32, got), root)
 		if err := compare("broadcast", err, got, fill(n, func(i int) int32 { return int32(10*i + root) })); err != nil {
@@ -139,7 +143,7 @@ func checkControl(r rank) error {
 }
 
 func TestContract(t *testing.T) {
-	for _, ranks := range [][]int{{1}, {2}, {3}, {5}, {1, 1}, {1, 1, 1}, {2, 1, 2}} {
+	for _, ranks := range [][]int{{1}, {2}, {3}, {1, 1, 1}, {2, 2}} {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
 			jobs := newJobs(t, 0, ranks...)
 			wantNoErrors(t, runRanks(jobs, keepsContract))

@@ -29,13 +29,13 @@ func Doctor(w io.Writer) error {
 	if err != nil && setting == "" && !place.StartedByMPI() {
 		library, err = loadMPI(launch.MPICH, "")
 	}
-	switch {
-	case err != nil && setting != "":
-		return err
-	case err != nil:
-		fmt.Fprintln(w, "MPI: no library found; processes talk over TCP (install Open MPI or MPICH, or set GOPIPE_MPI to a libmpi)")
-		return nil
+	if err == nil {
+		fmt.Fprintf(w, "MPI: %s (%s)\n", library.Version, library.Path)
+		return checkFamily(place, library)
 	}
-	fmt.Fprintf(w, "MPI: %s (%s)\n", library.Version, library.Path)
-	return checkFamily(place, library)
+	if setting == "" {
+		fmt.Fprintln(w, "MPI: no library found; processes talk over TCP (install Open MPI or MPICH, or set GOPIPE_MPI to a libmpi)")
+		err = nil
+	}
+	return err
 }

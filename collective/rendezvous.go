@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -135,24 +136,23 @@ func (r *rendezvous) shareByMPI(ctx context.Context, ticket wire.Ticket) (wire.T
 	return ticket, err
 }
 
-// ownAddress is where to listen. If no launcher says, that is loopback where it reaches everyone, else
-// what the host's name resolves to, else its first interface.
+// ownAddress is where to listen. If no launcher says, that is loopback where it reaches everyone,
+// else the interface that the host's name resolves to, else the first.
 func (r *rendezvous) ownAddress(ctx context.Context) string {
 	const loopback = "127.0.0.1"
 	if r.place.Host != "" || r.place.OneHost() {
 		return cmp.Or(r.place.Host, loopback)
 	}
-	candidates, _ := net.DefaultResolver.LookupIP(ctx, "ip", r.config.Hello.Host) // the interfaces remain
+	named, _ := net.DefaultResolver.LookupIP(ctx, "ip", r.config.Hello.Host) // a preference only
 	addresses, _ := net.InterfaceAddrs()
+	first := ""
 	for _, address := range addresses {
-		if network, ok := address.(*net.IPNet); ok {
-			candidates = append(candidates, network.IP)
+		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
+			if slices.ContainsFunc(named, network.IP.Equal) {
+				return network.IP.String()
+			}
+			first = cmp.Or(first, network.IP.String())
 		}
 	}
-	for _, ip := range candidates {
-		if ip.IsGlobalUnicast() {
-			return ip.String()
-		}
-	}
-	return loopback
+	return cmp.Or(first, loopback)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 var impatient = append([]string{"--set", "train.timeout=2s"}, endless...)
@@ -98,4 +99,20 @@ func TestBusyRankIsLeftAlone(t *testing.T) {
 	p := newProject(t)
 	allExit(p.startPlain(3, map[int]string{everyRank: "HOOK=busy"}, "--set", "train.timeout=2s"), 0)
 	p.wantAsOneRank(3)
+}
+
+func TestSuspendedJobDoesNotTimeOut(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	all := p.startPlain(2, map[int]string{everyRank: slowly}, "--set", "train.timeout=2s")
+	all[0].Await("step 3:")
+	for _, process := range all {
+		process.Signal(syscall.SIGSTOP)
+	}
+	time.Sleep(4 * time.Second)
+	for _, process := range all {
+		process.Signal(syscall.SIGCONT)
+	}
+	allExit(all, 0)
+	p.wantAsOneRank(2)
 }

@@ -21,6 +21,15 @@ func TestTorchrunOnTwoHosts(t *testing.T) {
 	p.wantAsOneRank(4)
 }
 
+func TestMpirunOnTwoHosts(t *testing.T) {
+	EachMPI(t, func(t *testing.T, mpi MPI) {
+		p := newProject(t)
+		command := append([]string{"env", "AS_GOPIPE=1"}, p.command("--ranks", "2")...)
+		p.start(nil, mpi.RunAcross(t, TwoHosts(t), command...)...).Exits(0, "4 ranks in 2 processes, .* through "+mpi.Family)
+		p.wantAsOneRank(4)
+	})
+}
+
 // srunVariables are those that srun's manual lists, for one task on each of two nodes.
 func srunVariables(node int) []string {
 	return strings.Fields(fmt.Sprintf(`SLURM_JOB_ID=4711234 SLURM_JOB_NODELIST=10.77.0.[1-2] SLURM_JOB_NUM_NODES=2 SLURM_NTASKS=2

@@ -1,13 +1,16 @@
 package clustertest
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/gopipe/gopipe/internal/testenv"
@@ -63,6 +66,26 @@ func (m MPI) Run(t testing.TB, processes int, command ...string) []string {
 		options = []string{"-disable-auto-cleanup", "sh", "-c", `trap : INT TERM USR1; "$@"; exit $?`, "sh"}
 	}
 	return NewHost(t).Run(slices.Concat([]string{m.mpirun, "-np", strconv.Itoa(processes)}, options, command)...)
+}
+
+// RunAcross returns the command line that runs one process of a command on each of two hosts.
+func (m MPI) RunAcross(t testing.TB, hosts [2]Host, command ...string) []string {
+	t.Helper()
+	// This stands in for ssh. The second host gets a name of its own, or MPI would share memory with it.
+	login := filepath.Join(t.TempDir(), "login")
+	script := fmt.Sprintf(`#!/bin/sh
+while [ "$1" != %s ]; do shift; done; shift
+exec %s unshare --uts sh -c "hostname second; $*"
+`, hosts[1].Address, strings.Join(hosts[1].Run(), " "))
+	if err := os.WriteFile(login, []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	both := hosts[0].Address + "," + hosts[1].Address
+	options := []string{"-hosts", both, "-launcher", "rsh", "-launcher-exec", login, "-iface", "cable"}
+	if m.Family == "Open MPI" {
+		options = []string{"--allow-run-as-root", "--bind-to", "none", "--host", both, "--mca", "plm_rsh_agent", login}
+	}
+	return hosts[0].Run(slices.Concat([]string{m.mpirun, "-np", "2"}, options, command)...)
 }
 
 // Torchrun returns the start of a command line: its options and then the command follow.
