@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 
 	"github.com/gopipe/gopipe/sharding"
@@ -46,7 +47,7 @@ func (v *View) Chunk(ctx context.Context, minSize int, fields ...Chunking) error
 		return t.chunk(ctx, max(minSize, 1), fields, inputs)
 	}})
 	if err == nil && v.table != nil {
-		v.Log().Info("cut into chunks", "chunks", v.table.len, "short_chunks_left_out", v.table.shortChunks)
+		v.Logf(slog.LevelInfo, "cut into %d chunks; %d short chunks left out", v.table.len, v.table.shortChunks)
 	}
 	return err
 }

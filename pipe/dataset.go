@@ -10,8 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/gopipe/gopipe/internal/suggest"
 	"github.com/gopipe/gopipe/sharding"
 )
@@ -56,6 +54,14 @@ func (o *DatasetOptions) complete() error {
 	return o.Plan.Validate()
 }
 
+func (o *DatasetOptions) logf(level slog.Level, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if o.Name != "" {
+		message = o.Name + ": " + message
+	}
+	o.Log.Log(context.Background(), level, message)
+}
+
 // Dataset is a source with its stages and its index. It is safe for concurrent use: ranks in one process share it.
 type Dataset struct {
 	options DatasetOptions
@@ -64,6 +70,8 @@ type Dataset struct {
 	// index is nil, and len -1, for a Scanner.
 	index *sharding.Index
 	len   int
+
+	fingerprint func() string
 
 	planning sync.Mutex
 	latest   *epochPlan
@@ -75,6 +83,7 @@ type Dataset struct {
 // NewDataset binds the stages and builds the index. Unless it fails, the dataset owns source.
 func NewDataset(ctx context.Context, source Source, options DatasetOptions) (*Dataset, error) {
 	d := &Dataset{options: options, len: -1}
+	d.fingerprint = sync.OnceValue(d.computeFingerprint)
 	if err := d.open(ctx, source); err != nil {
 		return nil, d.named(err)
 	}
@@ -107,10 +116,14 @@ func (d *Dataset) open(ctx context.Context, source Source) (err error) {
 		return err
 	}
 	d.len = v.table.number()
-	if v.subset != (sharding.Subset{}) && d.index.Parts == nil {
-		v.Log().Info("examples in each random subset", "count", v.subset.Size(v.table.included()), "of", v.table.included())
-	} else if v.subset != (sharding.Subset{}) {
-		v.Log().Info("each pass takes a random subset of the mix", "count", v.subset.Count, "fraction", v.subset.Fraction)
+	switch {
+	case v.subset == (sharding.Subset{}):
+	case d.index.Parts == nil:
+		v.Logf(slog.LevelInfo, "each pass takes a random %d of %d examples", v.subset.Size(v.table.included()), v.table.included())
+	case v.subset.Count > 0:
+		v.Logf(slog.LevelInfo, "each pass takes at most %d random examples of the mix", v.subset.Count)
+	default:
+		v.Logf(slog.LevelInfo, "each pass takes a random %g%% of the mix", 100*v.subset.Fraction)
 	}
 	return d.options.Plan.Check(d.index)
 }
@@ -140,24 +153,3 @@ func (d *Dataset) Shard() sharding.Mode { return d.options.Plan.Mode() }
 
 // Close closes the source. No stream of shares may be running.
 func (d *Dataset) Close() error { return d.view.source.Close() }
-
-// Fingerprint is a hash of the fields, labels, stages, index and plan settings; it reads no values.
-// Ranks, and a run and its resumption, must have the same one.
-func (d *Dataset) Fingerprint() string {
-	hash := xxh3.New()
-	for _, b := range d.view.fields {
-		fmt.Fprintf(hash, "%q %s %d %q %q\n", b.Name, b.Signature(), b.Classes, b.Labels, b.node.recipe)
-	}
-	plan := d.options.Plan
-	fmt.Fprintln(hash, cmp.Or(plan.Order, "default"), plan.SortBy, max(plan.PartitionEpoch, 1), max(plan.RepeatEpoch, 1), plan.Mode(),
-		plan.RankShuffle, plan.DropLast, plan.Batch.MaxTokens, plan.Batch.FieldTokens, plan.Batch.MaxSeqs, d.view.subset)
-	if d.index == nil {
-		fmt.Fprintln(hash, d.options.Window, len(d.view.edits))
-	} else {
-		fmt.Fprintln(hash, d.view.table.hash(), d.index.Parts)
-		for _, field := range d.index.Fields {
-			fmt.Fprintln(hash, hashOf(field.Values))
-		}
-	}
-	return fmt.Sprintf("%016x", hash.Sum64())
-}

@@ -69,7 +69,8 @@ func TestARankReadsAndAnnouncesOnlyItsProcesssShare(t *testing.T) {
 	job := sharding.Job{Ranks: 3}
 	pipetest.Must(pipe.Collect(pipetest.Shares(t, d, job, 1, 1, 3)))(t)
 	pipetest.Contains(t, [][]int64{source.read, source.expected}, "[[4 7 10] [4 7 10]]")
-	for range pipetest.Shares(t, d, job, 0, 1, 0) {
+	for share, err := range pipetest.Shares(t, d, job, 0, 1, 0) {
+		pipetest.Must(share, err)(t)
 		pipetest.Must(pipe.Collect(pipetest.Shares(t, d, job, 2, 1, 0)))(t)
 		break
 	}
@@ -138,6 +139,7 @@ func TestTheFingerprintFollowsWhatChangesBatchesAndNothingElse(t *testing.T) {
 	}
 	all := []string{
 		plain,
+		fingerprint(pipetest.Column(t, "ids", append(slices.Repeat([]any{[]int32{1}}, 8), []int32{2})...), pipe.DatasetOptions{}),
 		fingerprint(ragged(t, 10), pipe.DatasetOptions{}),
 		fingerprint(pipetest.Column(t, "ids", slices.Repeat([]any{[]int32{1}}, 9)...), pipe.DatasetOptions{}),
 		fingerprint(ragged(t, 9), pipe.DatasetOptions{Plan: sharding.Config{Order: "random"}}),
@@ -164,7 +166,7 @@ func TestWhatThePlanLeavesOutIsLogged(t *testing.T) {
 	plan := sharding.Config{Order: "default_every_n:4", Shard: sharding.Strided, DropLast: true}
 	d := pipetest.Must(pipe.NewDataset(t.Context(), ragged(t, 20), pipe.DatasetOptions{Map: []pipe.Stage{subset}, Plan: plan, Log: log}))(t)
 	pipetest.Must(d.Epoch(t.Context(), sharding.Job{Ranks: 5}, 0, 1))(t)
-	pipetest.Contains(t, logged, "count=14 of=20", "epoch=1 count=4")
+	pipetest.Contains(t, logged, "a random 14 of 20 examples", "4 examples cut from the end")
 }
 
 func TestAStreamRefusesWhatNeedsAnIndex(t *testing.T) {

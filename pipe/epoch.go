@@ -3,6 +3,7 @@ package pipe
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
 	"github.com/gopipe/gopipe/internal/keyed"
 	"github.com/gopipe/gopipe/sharding"
@@ -60,7 +61,7 @@ func (d *Dataset) planFor(job sharding.Job, epoch int) (*epochPlan, error) {
 			return nil, err
 		}
 		if plan.Unused() > 0 {
-			d.view.Log().Info("examples cut from the end of the order", "epoch", epoch, "count", plan.Unused())
+			d.options.logf(slog.LevelInfo, "%d examples cut from the end of the order in epoch %d", plan.Unused(), epoch)
 		}
 		d.latest = &epochPlan{Plan: plan, number: epoch}
 	}
@@ -130,7 +131,7 @@ func (e *Epoch) read(ctx context.Context, consumed int, fields []binding) Stream
 		if e.schedule == nil {
 			planned = e.windowedShares(reading, firstStep, fields)
 		}
-		report := epochReport{log: d.options.Log.With("dataset", d.Name(), "epoch", e.number)}
+		report := epochReport{options: &d.options, epoch: e.number}
 		defer report.finish()
 		fill := func(ctx context.Context, s *Share) (*Share, error) { return s, s.fill(ctx, key) }
 		for share, err := range mapAhead(reading, planned, d.options.Workers, d.options.Prefetch, fill) {

@@ -176,8 +176,8 @@ func TestAMixResumesAtAnEpochsEndWithinOneAndAgain(t *testing.T) {
 	}
 	bits := map[uint64]bool{}
 	for epoch := 1; epoch <= 2; epoch++ {
-		for share := range pipetest.Shares(t, d, sharding.Job{}, 0, epoch, 0) {
-			bits[pipe.Values[uint64](share.Batches[0].Column("noise"))[0]] = true
+		for share, err := range pipetest.Shares(t, d, sharding.Job{}, 0, epoch, 0) {
+			bits[pipe.Values[uint64](pipetest.Must(share, err)(t).Batches[0].Column("noise"))[0]] = true
 		}
 	}
 	if len(bits) != 2*17 {

@@ -18,22 +18,22 @@ func Example() {
 		pipe.Example{Tag: "medium", Fields: map[string]any{"ids": []int32{5, 6}}},
 	)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	dataset, err := pipe.NewDataset(ctx, source, pipe.DatasetOptions{
 		Plan: sharding.Config{Order: "sorted", Batch: sharding.Limits{MaxTokens: 4}},
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer dataset.Close()
 	epoch, err := dataset.Epoch(ctx, sharding.Job{Seed: 1}, 0, 1)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for share, err := range epoch.Shares(ctx, 0) {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		ids := share.Batches[0].Column("ids")
 		fmt.Println("step", share.Step, ids.Lengths, pipe.Values[int32](ids))
@@ -51,7 +51,7 @@ func ExampleParallelMap() {
 	letters := pipe.ParallelMap(ctx, words, 4, func(_ context.Context, word string) ([]byte, error) { return []byte(word), nil })
 	for batch, err := range pipe.Prefetch(ctx, pipe.Pad(pipe.Batched(letters, 2), '_'), 2) {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Println(string(batch.Values), batch.Lengths)
 	}

@@ -95,6 +95,9 @@ func findField(fields []Field, name string) (int, error) {
 			return i, nil
 		}
 	}
+	if name == "" {
+		return 0, fmt.Errorf("a field is needed: give field: with one of %s", strings.Join(fieldNames(fields), ", "))
+	}
 	return 0, fmt.Errorf("there is no field %q: %s", name, suggest.Fix(name, fieldNames(fields)))
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -32,7 +33,7 @@ func (v *View) edit(ctx context.Context, e edit) error {
 		return fmt.Errorf("all %d examples are %s: loosen or remove this stage", before, e.what)
 	}
 	if dropped > 0 {
-		v.Log().Info("examples "+e.what, "count", dropped, "of", before)
+		v.Logf(slog.LevelInfo, "%d of %d examples %s", dropped, before, e.what)
 	}
 	return nil
 }

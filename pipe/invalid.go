@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"unsafe"
+
+	"github.com/gopipe/gopipe/pipe/internal/largest"
 )
 
 // Invalid says what becomes of an example with a null, a label outside its classes, a value that is
@@ -30,12 +32,13 @@ func appendNulls(faults []fault, c *Column) []fault {
 
 func appendInvalid(faults []fault, c *Column) []fault {
 	faults = appendNulls(faults, c)
+	const exponent = 0x7f800000
 	switch {
-	case c.Type == Float32 && !allFinite(c.Data, 0x7f800000_7f800000):
+	case c.Type == Float32 && largestWord(c, exponent) == exponent:
 		return appendNonFinite[float32](faults, c)
-	case c.Type == Float64 && !allFinite(c.Data, 0x7ff00000_00000000):
+	case c.Type == Float64:
 		return appendNonFinite[float64](faults, c)
-	case c.Classes == 0:
+	case c.Classes == 0, c.Type == Int32 && int(largestWord(c, math.MaxUint32)) < min(c.Classes, math.MaxInt32):
 		return faults
 	}
 	if check := labelChecks[c.Type]; check != nil {
@@ -44,28 +47,15 @@ func appendInvalid(faults []fault, c *Column) []fault {
 	return faults
 }
 
-// allFinite tests floats 8 bytes at a time: adding one to an exponent of all ones carries into the sign.
-func allFinite(data []byte, exponents uint64) bool {
-	one, signs := exponents&^(exponents<<1), exponents<<1&^exponents
-	words := unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/8)
-	var a, b uint64
-	for ; len(words) >= 8; words = words[8:] {
-		a |= (words[0]&exponents + one) | (words[1]&exponents + one) | (words[2]&exponents + one) | (words[3]&exponents + one)
-		b |= (words[4]&exponents + one) | (words[5]&exponents + one) | (words[6]&exponents + one) | (words[7]&exponents + one)
-	}
-	for _, word := range words {
-		a |= word&exponents + one
-	}
-	if len(data)%8 != 0 {
-		a |= uint64(*(*uint32)(unsafe.Pointer(&data[len(data)-4])))&exponents + one
-	}
-	return (a|b)&signs == 0
+// largestWord returns the largest of a 32-bit column's values, masked, as an unsigned number.
+func largestWord(c *Column, mask uint32) uint32 {
+	return largest.Masked(unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(c.Data))), len(c.Data)/4), mask)
 }
 
 func appendNonFinite[T float32 | float64](faults []fault, c *Column) []fault {
 	for row := range c.Lengths {
 		for i, value := range RowValues[T](c, row) {
-			if math.IsNaN(float64(value)) || math.IsInf(float64(value), 0) {
+			if !(math.Abs(float64(value)) <= math.MaxFloat64) {
 				faults = append(faults, fault{row, c.Name, fmt.Sprintf("step %d holds %v; repair the data", i/c.StepSize(), value)})
 				break
 			}
@@ -80,16 +70,9 @@ var labelChecks = [String + 1]func([]fault, *Column) []fault{
 }
 
 func appendStrayLabels[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](faults []fault, c *Column) []fault {
-	// As unsigned numbers, negative labels are the largest.
-	var largest uint64
-	for _, label := range Values[T](c) {
-		largest = max(largest, uint64(label))
-	}
-	if largest < uint64(c.Classes) {
-		return faults
-	}
 	for row := range c.Lengths {
 		for i, label := range RowValues[T](c, row) {
+			// As unsigned numbers, negative labels are the largest.
 			if uint64(label) >= uint64(c.Classes) {
 				cause := fmt.Sprintf("label %d at step %d is outside the vocabulary (0 to %d); repair the data", label, i/c.StepSize(), c.Classes-1)
 				faults = append(faults, fault{row, c.Name, cause})

@@ -19,14 +19,14 @@ func TestNullsAreRefusedOrSkippedAndNeverReadAsEmptyOrZero(t *testing.T) {
 		if rows, err := pipetest.Rows(t, source, pipe.DatasetOptions{Invalid: pipe.Skip, Log: log}); err != nil || rows != "t0 tokens=[5 6]; t2 tokens=[]" {
 			t.Errorf("got %q, %v", rows, err)
 		}
-		pipetest.Contains(t, logged, "(row 3)", "value 1 is null", "count=2")
+		pipetest.Contains(t, logged, "(row 3)", "value 1 is null", "2 invalid examples skipped in epoch 1")
 	}
 }
 
 func TestLabelsOutsideTheVocabularyAreRefused(t *testing.T) {
 	field := pipe.Field{Name: "classes", Type: pipe.Int32, Sequence: true, Classes: 3}
 	for label, want := range map[int32]string{3: "label 3 at step 1", -1: "label -1 at step 1"} {
-		source := pipetest.Described(t, field, []int32{2}, []int32{0, label})
+		source := pipetest.Described(t, field, []int32{2}, append([]int32{0, label}, make([]int32, 70)...))
 		_, err := pipetest.Rows(t, source, pipe.DatasetOptions{})
 		pipetest.Contains(t, err, `example "t1" (row 1), field "classes"`, want, "0 to 2")
 		pipetest.Contains(t, pipetest.Must(pipetest.Rows(t, source, pipe.DatasetOptions{Invalid: pipe.Keep}))(t), "t1 classes")

@@ -2,6 +2,7 @@ package pipe
 
 import (
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/gopipe/gopipe/pipe/internal/cache"
@@ -37,7 +38,7 @@ func remember[T any](t *table, n *node, what string, compute func() (T, error)) 
 	value, err := compute()
 	if err == nil && time.Since(began) >= slowPass {
 		if err := cache.Store(t.options.CacheDir, key, value); err != nil {
-			t.options.Log.Warn("cannot cache a slow pass, so the next run repeats it", "dataset", t.options.Name, "error", err)
+			t.options.logf(slog.LevelWarn, "cannot cache a slow pass, so the next run repeats it: %v", err)
 		}
 	}
 	return value, err

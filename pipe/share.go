@@ -81,7 +81,8 @@ const mostReasons = 5
 
 // epochReport logs what the shares that one rank has taken left out or counted.
 type epochReport struct {
-	log     *slog.Logger
+	options *DatasetOptions
+	epoch   int
 	skipped int
 	counts  tally
 }
@@ -89,7 +90,7 @@ type epochReport struct {
 func (r *epochReport) add(s *Share) {
 	for _, reason := range s.reasons {
 		if r.skipped++; r.skipped <= mostReasons {
-			r.log.Warn("skipped " + reason)
+			r.options.logf(slog.LevelWarn, "skipped %s", reason)
 		}
 	}
 	r.counts.addAll(s.counts)
@@ -97,9 +98,9 @@ func (r *epochReport) add(s *Share) {
 
 func (r *epochReport) finish() {
 	if r.skipped > 0 {
-		r.log.Warn("invalid examples skipped", "count", r.skipped)
+		r.options.logf(slog.LevelWarn, "%d invalid examples skipped in epoch %d", r.skipped, r.epoch)
 	}
 	for _, c := range r.counts {
-		r.log.Info(c.what, "count", c.n)
+		r.options.logf(slog.LevelInfo, "%d %s in epoch %d", c.n, c.what, r.epoch)
 	}
 }

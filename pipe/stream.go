@@ -42,12 +42,15 @@ func Map[T, U any](in Stream[T], f func(T) (U, error)) Stream[U] {
 
 // Filter yields the elements that keep accepts.
 func Filter[T any](in Stream[T], keep func(T) bool) Stream[T] {
-	test := func(value T) (bool, error) { return keep(value), nil }
+	test := func(value T) (kept bool, err error) {
+		defer recoverInto(&err)
+		return keep(value), nil
+	}
 	return func(yield func(T, error) bool) {
 		for value, err := range in {
 			kept := false
 			if err == nil {
-				kept, err = guarded(test, value)
+				kept, err = test(value)
 			}
 			if err != nil {
 				fail(yield, err)

@@ -118,9 +118,9 @@ func TestPrefetchIsLazyAndBounded(t *testing.T) {
 		if synctest.Wait(); made.Load() != 0 {
 			t.Error("it ran before it was asked to")
 		}
-		for range stream {
+		for _, err := range stream {
 			// One is here, five wait, and one looks for a place.
-			if synctest.Wait(); made.Load() != 7 {
+			if synctest.Wait(); err != nil || made.Load() != 7 {
 				t.Errorf("it made %d elements", made.Load())
 			}
 			break

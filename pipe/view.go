@@ -60,8 +60,10 @@ func newView(source Source, options *DatasetOptions) *View {
 // Training reports whether this is the training data: the data that vocabularies and statistics come from, and that is augmented.
 func (v *View) Training() bool { return v.options.Training }
 
-// Log returns the dataset's logger.
-func (v *View) Log() *slog.Logger { return v.options.Log.With("dataset", v.options.Name) }
+// Logf logs a sentence under the dataset's name.
+func (v *View) Logf(level slog.Level, format string, args ...any) {
+	v.options.logf(level, format, args...)
+}
 
 // Later returns the stages that follow the one being bound.
 func (v *View) Later() []Stage { return v.options.Map[v.stage+1:] }

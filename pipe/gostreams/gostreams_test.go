@@ -79,7 +79,10 @@ func TestThroughStopsOnBreakAndOnCancel(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	stream := doubled(ctx, numbers(-1), func(n int) (int, error) { return n, nil })
-	for n := range stream {
+	for n, err := range stream {
+		if err != nil {
+			t.Fatal(err)
+		}
 		if n == 10 {
 			break
 		}

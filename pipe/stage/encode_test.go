@@ -22,7 +22,7 @@ func TestAVocabularyIsBuiltFromTheTrainingDataOnly(t *testing.T) {
 	pipetest.Contains(t, []any{column.Classes, column.Labels, column.Field.Text(pipe.RowValues[int32](column, 0))}, "[8 [<pad> <unk> <bos> <eos> ö   a b] bö ö]")
 
 	expectRows(t, dev, devOptions, "t0 text=[2 1 4 1 3]")
-	pipetest.Contains(t, logged, `"tokens of text replaced by <unk>"`, "count=2")
+	pipetest.Contains(t, logged, "2 tokens of text replaced by <unk> in epoch 1")
 	encode.Unknown = "invalid"
 	expectError(t, dev, training(encode), `example "t0" (row 0), field "text": token "z" is outside the vocabulary`)
 }

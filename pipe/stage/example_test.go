@@ -17,7 +17,7 @@ func Example() {
 		pipe.Example{Fields: map[string]any{"word": "tact", "phones": "T AE K T"}},
 	)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	train, err := pipe.NewDataset(ctx, source, pipe.DatasetOptions{
 		Training: true,
@@ -28,16 +28,16 @@ func Example() {
 		Plan: sharding.Config{Batch: sharding.Limits{MaxTokens: 512}},
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer train.Close()
 	epoch, err := train.Epoch(ctx, sharding.Job{Seed: 1}, 0, 1)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for share, err := range epoch.Shares(ctx, 0) {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		phones := share.Batches[0].Column("phones")
 		fmt.Println(phones.Labels, pipe.Values[int32](phones), phones.Field.Text(pipe.RowValues[int32](phones, 1)))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -116,7 +117,7 @@ func (f Filter) filterTags(ctx context.Context, v *pipe.View) error {
 		}
 	}
 	if absent > 0 {
-		v.Log().Warn("listed tags are not in the data", "count", absent, "of", len(positions), "first", tags[first])
+		v.Logf(slog.LevelWarn, "%d of %d listed tags are not in the data, such as %q", absent, len(positions), tags[first])
 	}
 	return nil
 }

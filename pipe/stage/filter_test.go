@@ -1,6 +1,7 @@
 package stage_test
 
 import (
+	"regexp"
 	"testing"
 
 	"github.com/gopipe/gopipe/pipe"
@@ -14,17 +15,19 @@ func TestFiltersAndChunksActAlikeOnAnIndexAndOnAStream(t *testing.T) {
 		stages       []pipe.Stage
 		want, logged string
 	}{
-		{[]pipe.Stage{stage.Filter{MinLength: 1, MaxLength: 3}}, "t0 x=[1]; t3 x=[6 7 8]", "count=2"},
-		{[]pipe.Stage{stage.Filter{TagsFile: file(t, "\ufefft3 \r\n\r\nt0")}}, "t0 x=[1]; t3 x=[6 7 8]", "count=2"},
-		{[]pipe.Stage{stage.Filter{Tags: []string{"t1"}, Exclude: true}, stage.Filter{MinLength: 2}}, "t3 x=[6 7 8]", "count=1"},
-		{[]pipe.Stage{stage.Chunk{Size: 3, Step: 2}}, "t0 x=[1]; t1 x=[1 2 3]; t1 x=[3 4 5]; t1 x=[5]; t3 x=[6 7 8]; t3 x=[8]", "count=1"},
-		{[]pipe.Stage{stage.Chunk{Size: 2, MinSize: 2}}, "t1 x=[1 2]; t1 x=[3 4]; t3 x=[6 7]", "count=2"},
-		{[]pipe.Stage{stage.Filter{Tags: []string{"t1"}}, stage.Chunk{Size: 3}, stage.Filter{MaxLength: 2}}, "t1 x=[4 5]", "count=3"},
+		{[]pipe.Stage{stage.Filter{MinLength: 1, MaxLength: 3}}, "t0 x=[1]; t3 x=[6 7 8]", "2 (of 4 )?examples filtered out by the length of x"},
+		{[]pipe.Stage{stage.Filter{TagsFile: file(t, "\ufefft3 \r\n\r\nt0")}}, "t0 x=[1]; t3 x=[6 7 8]", "2 (of 4 )?examples filtered out by tag"},
+		{[]pipe.Stage{stage.Filter{Tags: []string{"t1"}, Exclude: true}, stage.Filter{MinLength: 2}}, "t3 x=[6 7 8]", "1 (of 4 )?examples filtered out by tag"},
+		{[]pipe.Stage{stage.Chunk{Size: 3, Step: 2}}, "t0 x=[1]; t1 x=[1 2 3]; t1 x=[3 4 5]; t1 x=[5]; t3 x=[6 7 8]; t3 x=[8]", "1 (of 4 )?examples too short"},
+		{[]pipe.Stage{stage.Chunk{Size: 2, MinSize: 2}}, "t1 x=[1 2]; t1 x=[3 4]; t3 x=[6 7]", "3 short chunks left out"},
+		{[]pipe.Stage{stage.Filter{Tags: []string{"t1"}}, stage.Chunk{Size: 3}, stage.Filter{MaxLength: 2}}, "t1 x=[4 5]", "3 (of 4 )?examples filtered out by tag"},
 	} {
 		for _, source := range []pipe.Source{source, pipetest.Unindexed(source)} {
 			log, logged := pipetest.Log()
 			expectRows(t, source, pipe.DatasetOptions{Map: c.stages, Window: 2, Log: log}, c.want)
-			pipetest.Contains(t, logged, c.logged)
+			if !regexp.MustCompile(c.logged).Match(logged.Bytes()) {
+				t.Errorf("the log lacks %q: %s", c.logged, logged)
+			}
 		}
 	}
 }
@@ -35,7 +38,7 @@ func TestATagFilterHidesBadExamplesAndWarnsOfAbsentTags(t *testing.T) {
 	options.Log = log
 	batch := firstBatch(t, pipetest.Column(t, "text", nil, "b", "c", "a"), options, 1)
 	pipetest.Contains(t, []any{batch.IDs, batch.Columns[0].Labels[4:], batch.Tags.At(0)}, "[[0 1] [b c] t1]")
-	pipetest.Contains(t, logged, "listed tags are not in the data", "count=1 of=3 first=t7")
+	pipetest.Contains(t, logged, "1 of 3 listed tags are not in the data", "t7")
 }
 
 func TestUniqueTagsKeepsTheFirstInTheOrder(t *testing.T) {

@@ -59,7 +59,7 @@ func (l LogMel) Bind(ctx context.Context, v *pipe.View) error {
 		From:   []string{l.Field},
 		Field:  pipe.Field{Name: cmp.Or(l.To, l.Field), Type: pipe.Float32, Sequence: true, Shape: []int{settings.Bands}},
 		Length: func(samples int32) int32 { return int32(bank.Frames(int(samples))) },
-		Recipe: fmt.Sprint("log_mel ", settings),
+		Recipe: fmt.Sprint("log_mel ", rate, settings.Bands, settings.Window, settings.Hop, settings.FFTSize, settings.MinHz, settings.MaxHz),
 		Apply: func(in []*pipe.Column, out *pipe.Column, rows *pipe.Rows) error {
 			s := pipe.Scratch[melScratch](rows)
 			out.Layout()

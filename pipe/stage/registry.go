@@ -3,11 +3,11 @@ package stage
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/gopipe/gopipe/internal/suggest"
+	"github.com/gopipe/gopipe/internal/userpath"
 	"github.com/gopipe/gopipe/pipe"
 )
 
@@ -87,10 +87,10 @@ func (e *Env) New(name string, decode func(into any) error) (pipe.Stage, error) 
 func (e *Env) Path(path string) string { return within(e.Dir, path) }
 
 func within(dir, path string) string {
-	if path == "" || filepath.IsAbs(path) {
-		return path
+	if path == "" {
+		return ""
 	}
-	return filepath.Join(dir, path)
+	return userpath.Resolve(dir, path)
 }
 
 // Learner is a stage that takes something from the training data.

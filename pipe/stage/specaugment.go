@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/gopipe/gopipe/internal/keyed"
 	"github.com/gopipe/gopipe/pipe"
@@ -34,10 +35,10 @@ func (s SpecAugment) Bind(ctx context.Context, v *pipe.View) error {
 	case s.FreqMasks+s.TimeMasks == 0 || s.FreqMasks > 0 && s.FreqWidth == 0 || s.TimeMasks > 0 && s.TimeWidth == 0 && s.TimeRatio == 0:
 		return errors.New("these masks would cover nothing: give freq_masks with freq_width, or time_masks with time_width or time_ratio")
 	case !v.Training():
-		v.Log().Info("spec_augment is off, since this is not the training data")
+		v.Logf(slog.LevelInfo, "spec_augment is off, since this is not the training data")
 		return nil
 	}
-	return pipe.Derivation{From: []string{s.Field}, Field: field, Length: pipe.SameLength, Apply: s.apply, Recipe: fmt.Sprint("spec_augment ", s)}.Bind(ctx, v)
+	return pipe.Derivation{From: []string{s.Field}, Field: field, Length: pipe.SameLength, Apply: s.apply, Recipe: fmt.Sprint("spec_augment ", s.FreqMasks, s.FreqWidth, s.TimeMasks, s.TimeWidth, s.TimeRatio)}.Bind(ctx, v)
 }
 
 func (s SpecAugment) apply(in []*pipe.Column, out *pipe.Column, rows *pipe.Rows) error {

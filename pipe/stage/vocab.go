@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -164,7 +165,11 @@ func (c *Vocab) labels(ctx context.Context, v *pipe.View, fields []string, cutte
 		}
 	}
 	labels := c.commonest(counts)
-	v.Log().Info("built a vocabulary", "from", strings.Join(fields, ", "), "size", len(labels), "rare_tokens_left_out", len(counts)+len(specials)-len(labels))
+	rare := ""
+	if n := len(counts) + len(specials) - len(labels); n > 0 {
+		rare = fmt.Sprintf("; %d rare tokens left out", n)
+	}
+	v.Logf(slog.LevelInfo, "built a vocabulary of %d tokens from %s%s", len(labels), strings.Join(fields, " and "), rare)
 	return labels, nil
 }
 
