@@ -47,7 +47,7 @@ func Load(path string, sets ...string) (*Pipeline, error) {
 	if !root.IsMap() {
 		return nil, root.Errorf("not a pipeline file: that is YAML with at least `data: {train: {source: FILE}}`")
 	}
-	p := &Pipeline{Log: slog.New(slog.DiscardHandler), root: root, dir: filepath.Dir(path)}
+	p := &Pipeline{Log: slog.New(slog.DiscardHandler), root: root, dir: baseDir(path)}
 	if err := p.loadSettings(); err != nil {
 		return nil, err
 	}
@@ -63,6 +63,14 @@ func Load(path string, sets ...string) (*Pipeline, error) {
 	}
 	p.vocabs = env.Vocabs
 	return p, nil
+}
+
+// baseDir returns the folder that a file's paths start from. A pipe has none, so there it is the working one.
+func baseDir(path string) string {
+	if info, err := os.Stat(path); path == "/dev/stdin" || err == nil && !info.Mode().IsRegular() {
+		return "."
+	}
+	return filepath.Dir(path)
 }
 
 func (p *Pipeline) loadSettings() error {

@@ -47,7 +47,7 @@ func cat(ctx context.Context, in invocation, source *sourceFlags, limit int) err
 	if err != nil {
 		return err
 	}
-	defer examples.close()
+	defer examples.Close()
 	if limit == 0 {
 		return nil
 	}

@@ -35,7 +35,7 @@ func info(ctx context.Context, in invocation, source *sourceFlags) error {
 	if err != nil {
 		return err
 	}
-	defer examples.close()
+	defer examples.Close()
 	seen := summary.New(examples.fields)
 	bar := in.terminal.Bar(console.BarOptions{Label: "reading", Unit: "examples", Total: int64(examples.count)})
 	defer bar.Close()

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"io"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -47,8 +48,8 @@ type examples struct {
 	// count is -1 where it is not known beforehand.
 	count int
 	// each visits the examples in order, a batch at a time.
-	each  func(visit func(*pipe.Batch) error) error
-	close func() error
+	each func(visit func(*pipe.Batch) error) error
+	io.Closer
 }
 
 // open opens the arguments. The caller wants at most limit examples, or all if it is negative.
@@ -72,7 +73,7 @@ func (f *sourceFlags) open(ctx context.Context, in invocation, limit int) (*exam
 		return nil, err
 	}
 	return &examples{
-		fields: source.Fields(), count: source.Len(), close: source.Close,
+		fields: source.Fields(), count: source.Len(), Closer: source,
 		each: func(visit func(*pipe.Batch) error) error {
 			if limit >= 0 && limit <= fewExamples && source.Len() >= 0 {
 				return readFirst(ctx, source, min(limit, source.Len()), visit)
@@ -110,7 +111,7 @@ func (f *sourceFlags) openPipeline(ctx context.Context, in invocation) (*example
 		return nil, errors.Join(err, pipeline.Close())
 	}
 	return &examples{
-		fields: dataset.Fields(), count: -1, close: pipeline.Close,
+		fields: dataset.Fields(), count: -1, Closer: pipeline,
 		each: func(visit func(*pipe.Batch) error) error { return readEpoch(ctx, dataset, job, visit) },
 	}, nil
 }

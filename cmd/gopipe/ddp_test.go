@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -71,7 +72,7 @@ func runTorch(t *testing.T, python string, args []string, ranks int) []ddpStep {
 		group.Go(func() error {
 			var stderr strings.Builder
 			process := exec.CommandContext(ctx, python, args...)
-			process.Env = append(env[:len(env):len(env)], fmt.Sprint("RANK=", rank))
+			process.Env = slices.Concat(env, []string{fmt.Sprint("RANK=", rank)})
 			process.Stdout, process.Stderr = &outputs[rank], &stderr
 			if err := process.Run(); err != nil {
 				return fmt.Errorf("rank %d: %w\n%s", rank, err, &stderr)

@@ -38,11 +38,7 @@ func (b *builder) build(node ast.Node) (*value, error) {
 	case nil, *ast.NullNode:
 		return leaf(nullKind, "", false), nil
 	case *ast.StringNode:
-		quoted := node.Token.Type == token.SingleQuoteType || node.Token.Type == token.DoubleQuoteType
-		if !quoted && isNullText(node.Value) {
-			return leaf(nullKind, "", false), nil
-		}
-		return leaf(scalarKind, node.Value, quoted), nil
+		return b.text(node)
 	case *ast.LiteralNode:
 		return leaf(scalarKind, node.Value.Value, true), nil
 	case *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode, *ast.InfinityNode, *ast.NanNode, *ast.MergeKeyNode:
@@ -63,6 +59,21 @@ func (b *builder) build(node ast.Node) (*value, error) {
 		return b.mapping(node, []*ast.MappingValueNode{node})
 	}
 	return nil, b.place(node.GetToken()).errorf("not valid YAML (a %s cannot stand here): remove it", node.Type().YAMLName())
+}
+
+func (b *builder) text(node *ast.StringNode) (*value, error) {
+	text := node.Value
+	switch {
+	case node.Token.Type == token.SingleQuoteType || node.Token.Type == token.DoubleQuoteType:
+		return leaf(scalarKind, text, true), nil
+	case isNullText(text):
+		return leaf(nullKind, "", false), nil
+	case strings.Contains(text, ": ") || strings.Contains(text, ":\n") || strings.HasSuffix(text, ":"):
+		// YAML forbids this, but the parser lets such text swallow the keys that follow it.
+		return nil, b.place(node.Token).errorf("%w (%.40q runs into a key): add the missing comma, mend the indentation, or quote the text",
+			errSyntax, text)
+	}
+	return leaf(scalarKind, text, false), nil
 }
 
 func (b *builder) tagged(node *ast.TagNode) (*value, error) {

@@ -101,42 +101,44 @@ later: {x: 1}
 
 func TestErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"seed: 1\n\nsorce: a":          `p.yaml:3: unknown key "sorce": did you mean "source"?`,
-		"inner:\n  seed:1":             `put a space after "seed:"`,
-		"goonly: 1":                    `p.yaml:1: unknown key "goonly"`,
-		"count: many":                  `p.yaml:1: "count" wants a whole number, not "many"`,
-		"count: 1.5":                   `p.yaml:1: "count" wants a whole number, not "1.5"`,
-		"count: '1'":                   `not the quoted text "1": remove the quotes`,
-		"```yaml\nseed: 1\n```":        `p.yaml:1: a Markdown fence`,
-		"name: a\nseed:\u00a01\nlr: 1": `p.yaml:2: '\u00a0' only looks like a space`,
-		"name: a\nseed： 1\nlr: 1":      `p.yaml:2: '\uff1a' only looks like a colon`,
-		"count: 3000000000":            `from -2147483648 to 2147483647`,
-		"count:":                       `p.yaml:1: "count" has no value: give it a whole number, or remove it`,
-		"seed: -1":                     `from 0 to 18446744073709551615, not "-1"`,
-		"lr: .nan":                     `"lr" wants a number`,
-		"lr: 0,1":                      `"lr" wants a number, not "0,1"`,
-		"lr: 1e39":                     `float32's range`,
-		"exact: 1":                     `"exact" wants true or false`,
-		"timeout: 10":                  `wants a duration such as`,
-		"over: half":                   `p.yaml:1: over: write a percentage`,
-		"betas: [1]":                   `"betas" wants a list of 2, not a list of 1`,
-		"source:\n- a\n- [b]":          `p.yaml:3: "source" wants text, not a list of 1`,
-		"limit:\n  a: x":               `p.yaml:2: "a" wants a whole number`,
-		"- a":                          `p.yaml: the top level wants a mapping`,
-		"seed: 1\nseed: 2":             `p.yaml:2: duplicate key "seed", also at p.yaml:1`,
-		"extra: {1: a, '1': b}":        `duplicate key "1"`,
-		"inner:\n\tseed: 1":            `p.yaml:2: indented with a tab`,
-		"inner:\n\u00a0seed: 1":        `p.yaml:2: indented with no-break spaces`,
-		"name: a\nextra: caf\xe9":      `p.yaml:2: not valid UTF-8`,
-		"\x89HDF\r\n\x1a\n\x00":        `p.yaml: not a text file`,
-		"seed: 1\n---\nseed: 2":        `p.yaml:3: a second YAML document`,
-		"seed: 1\nsource: [a, b":       `p.yaml:2: not valid YAML`,
-		"name: 'a":                     `close the quote`,
-		"source: *.hdf":                `quote it if it is a file pattern`,
-		"name: &one a\nsource: *onee":  `p.yaml:2: unknown alias "onee": did you mean "one"?`,
-		"extra: &a [*a]":               `inside its own anchor`,
-		"extra: {<<: 3}":               `<< merges mappings`,
-		"name: !env HOME":              `YAML tag "!env" is not supported`,
+		"seed: 1\n\nsorce: a":            `p.yaml:3: unknown key "sorce": did you mean "source"?`,
+		"inner:\n  seed:1":               `put a space after "seed:"`,
+		"goonly: 1":                      `p.yaml:1: unknown key "goonly"`,
+		"count: many":                    `p.yaml:1: "count" wants a whole number, not "many"`,
+		"count: 1.5":                     `p.yaml:1: "count" wants a whole number, not "1.5"`,
+		"count: '1'":                     `not the quoted text "1": remove the quotes`,
+		"extra: {a: b c: d}":             `p.yaml:1: not valid YAML ("b c: d" runs into a key): add the missing comma`,
+		"source:\n- a\n  - b:\n    c: d": `runs into a key`,
+		"```yaml\nseed: 1\n```":          `p.yaml:1: a Markdown fence`,
+		"name: a\nseed:\u00a01\nlr: 1":   `p.yaml:2: '\u00a0' only looks like a space`,
+		"name: a\nseed： 1\nlr: 1":        `p.yaml:2: '\uff1a' only looks like a colon`,
+		"count: 3000000000":              `from -2147483648 to 2147483647`,
+		"count:":                         `p.yaml:1: "count" has no value: give it a whole number, or remove it`,
+		"seed: -1":                       `from 0 to 18446744073709551615, not "-1"`,
+		"lr: .nan":                       `"lr" wants a number`,
+		"lr: 0,1":                        `"lr" wants a number, not "0,1"`,
+		"lr: 1e39":                       `float32's range`,
+		"exact: 1":                       `"exact" wants true or false`,
+		"timeout: 10":                    `wants a duration such as`,
+		"over: half":                     `p.yaml:1: over: write a percentage`,
+		"betas: [1]":                     `"betas" wants a list of 2, not a list of 1`,
+		"source:\n- a\n- [b]":            `p.yaml:3: "source" wants text, not a list of 1`,
+		"limit:\n  a: x":                 `p.yaml:2: "a" wants a whole number`,
+		"- a":                            `p.yaml: the top level wants a mapping`,
+		"seed: 1\nseed: 2":               `p.yaml:2: duplicate key "seed", also at p.yaml:1`,
+		"extra: {1: a, '1': b}":          `duplicate key "1"`,
+		"inner:\n\tseed: 1":              `p.yaml:2: indented with a tab`,
+		"inner:\n\u00a0seed: 1":          `p.yaml:2: indented with no-break spaces`,
+		"name: a\nextra: caf\xe9":        `p.yaml:2: not valid UTF-8`,
+		"\x89HDF\r\n\x1a\n\x00":          `p.yaml: not a text file`,
+		"seed: 1\n---\nseed: 2":          `p.yaml:3: a second YAML document`,
+		"seed: 1\nsource: [a, b":         `p.yaml:2: not valid YAML`,
+		"name: 'a":                       `close the quote`,
+		"source: *.hdf":                  `quote it if it is a file pattern`,
+		"name: &one a\nsource: *onee":    `p.yaml:2: unknown alias "onee": did you mean "one"?`,
+		"extra: &a [*a]":                 `inside its own anchor`,
+		"extra: {<<: 3}":                 `<< merges mappings`,
+		"name: !env HOME":                `YAML tag "!env" is not supported`,
 	} {
 		root, err := Parse("p.yaml", []byte(text))
 		if err == nil {
@@ -159,17 +161,19 @@ func TestSpellingsAgree(t *testing.T) {
 		return text
 	}
 	for name, text := range map[string]string{
-		"clean":          clean,
-		"BOM":            "\ufeff" + clean,
-		"CRLF":           strings.ReplaceAll(clean, "\n", "\r\n"),
-		"CR":             strings.ReplaceAll(clean, "\n", "\r"),
-		"trailing tabs":  strings.ReplaceAll(clean, "\n", " \t\n"),
-		"tab as a space": strings.ReplaceAll(clean, ": ", ":\t"),
-		"UTF-16LE":       utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":       utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16, no BOM": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"exponent":       strings.ReplaceAll(clean, "0.001", "1e-3"),
-		"markers":        "%YAML 1.2\n---\n" + clean + "...\n",
+		"clean":                clean,
+		"BOM":                  "\ufeff" + clean,
+		"CRLF":                 strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                   strings.ReplaceAll(clean, "\n", "\r"),
+		"trailing tabs":        strings.ReplaceAll(clean, "\n", " \t\n"),
+		"tab as a space":       strings.ReplaceAll(clean, ": ", ":\t"),
+		"tab after a comma":    strings.ReplaceAll(clean, ", ", ",\t"),
+		"tab before a comment": strings.ReplaceAll(clean, "#", "\t#"),
+		"UTF-16LE":             utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":             utf16(unicode.BigEndian, unicode.UseBOM),
+		"UTF-16, no BOM":       utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"exponent":             strings.ReplaceAll(clean, "0.001", "1e-3"),
+		"markers":              "%YAML 1.2\n---\n" + clean + "...\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := parse(t, text)
@@ -222,6 +226,7 @@ func TestSet(t *testing.T) {
 		"a.1=x=y":       `{"a": [{"k": 1}, "x=y"], "b": [{"k": 1}], "c": 1}`,
 		"a.0=null":      `{"a": [], "b": [{"k": 1}], "c": 1}`,
 		"c=*.tsv":       `{"a": [{"k": 1}], "b": [{"k": 1}], "c": "*.tsv"}`,
+		"c=-":           `{"a": [{"k": 1}], "b": [{"k": 1}], "c": "-"}`,
 		"b=null":        `{"a": [{"k": 1}], "c": 1}`,
 		`d.e\.f={g: h}`: `{"a": [{"k": 1}], "b": [{"k": 1}], "c": 1, "d": {"e.f": {"g": "h"}}}`,
 		"c":             `--set c: write it as path.to.key=value`,
@@ -284,6 +289,11 @@ func FuzzParse(f *testing.F) {
 }
 
 func TestPlainTextSurvives(t *testing.T) {
+	for _, document := range []string{"k: 'a\tb'", "k:\t\"a\tb\"", `k: "a\tb"`, `{k: "a\tb", l: 1}`} {
+		if got := parse(t, document).Get("k").Text(); got != "a\tb" {
+			t.Errorf("%q gives %q", document, got)
+		}
+	}
 	if got := parse(t, "{k: [a: b, {c:d}]}").Canonical(); got != `{"k": [{"a": "b"}, {"c": "d"}]}` {
 		t.Errorf("pairs in a list give %s", got)
 	}

@@ -23,7 +23,7 @@ func (n Node) set(assignment string, limits Limits) (Node, error) {
 	case len(path) > limits.Depth:
 		return Node{}, limits.tooDeep(at)
 	}
-	if strings.HasPrefix(text, "*") { // No anchor is in reach of a flag, so this is a file pattern.
+	if strings.HasPrefix(text, "*") || text == "-" { // In a flag these are a file pattern and standard input, not an alias and a list.
 		return n.replace(path, Node{value: leaf(scalarKind, text, true), at: at})
 	}
 	replacement, err := (&builder{name: at.name, limits: limits}).parse(text)

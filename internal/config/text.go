@@ -25,8 +25,7 @@ func decodeText(name string, data []byte) (string, error) {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		at := place{name, i + 1}
-		// The parser takes a tab at the end of a line for the next one's indentation.
-		lines[i] = strings.TrimRight(line, " \t")
+		lines[i] = untab(line)
 		if !utf8.ValidString(line) {
 			return "", at.errorf("not valid UTF-8: save the file as UTF-8")
 		}
@@ -42,6 +41,17 @@ func decodeText(name string, data []byte) (string, error) {
 		}
 	}
 	return strings.Join(lines, "\n"), nil
+}
+
+// untab removes the tabs that YAML allows between tokens but the parser takes for indentation.
+// It leaves whatever follows a quote, which may be text.
+func untab(line string) string {
+	line = strings.TrimRight(line, " \t")
+	if strings.HasPrefix(strings.TrimLeft(line, " \t"), "#") {
+		return strings.ReplaceAll(line, "\t", " ")
+	}
+	end := strings.IndexAny(line+`"`, `"'`)
+	return strings.ReplaceAll(line[:end], "\t", " ") + line[end:]
 }
 
 // pastingFault names what copying from a page, or another keyboard layout, left in a file that does not parse.

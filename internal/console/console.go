@@ -32,7 +32,10 @@ func (c *Console) Write(lines []byte) (int, error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	if c.drawing != nil {
-		return c.drawing.Write(lines)
+		// The bars stop taking lines if drawing fails, and no line may be lost to that.
+		if n, err := c.drawing.Write(lines); err == nil {
+			return n, nil
+		}
 	}
 	return c.out.Write(lines)
 }
