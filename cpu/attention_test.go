@@ -151,6 +151,7 @@ func TestAttentionMemoryIsLinear(t *testing.T) {
 	scratchFor := func(n int32) int {
 		set, _ := chosenSet()
 		f := &fixture{T: t, stream: testStream(t, set, 1)}
+		*f.stream.workers[0] = worker{Set: set}
 		zeros := func() kernel.Strided { return kernel.Strided{Data: f.of(make([]float32, n)...), Stride: 1} }
 		l := layout(f.ints, []int32{n}, 0)
 		k := kernel.Attention{Y: zeros().Data, LogSum: zeros().Data, Q: zeros(), K: zeros(), V: zeros(), Queries: l, Keys: l, Heads: 1, HeadDim: 1}

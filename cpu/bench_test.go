@@ -35,7 +35,7 @@ func runBench(b *testing.B, name string, run func(b bench)) {
 }
 
 func randomBuffer(n int) device.Buffer {
-	values, rng := aligned[float32](n), rand.New(rand.NewPCG(uint64(n), 0))
+	values, rng := alignedFloats(n), rand.New(rand.NewPCG(uint64(n), 0))
 	for i := range values {
 		values[i] = 2*rng.Float32() - 1
 	}
@@ -192,7 +192,7 @@ func BenchmarkParameters(b *testing.B) {
 	const n = benchParams
 	x, state := randomBuffer(n), device.HostBuffer(device.Float32, []float32{0, 1, 0, 1, 0})
 	total, flag := device.HostBuffer(device.Int64, make([]int64, n)), device.HostBuffer(device.Int64, []int64{0})
-	zeros := func() device.Buffer { return device.HostBuffer(device.Float32, aligned[float32](n)) }
+	zeros := func() device.Buffer { return device.HostBuffer(device.Float32, alignedFloats(n)) }
 	runBench(b, "copy", func(b bench) { timeKernel(b, kernel.Copy{Dst: zeros(), Src: x}, 0) })
 	runBench(b, "clip", func(b bench) { timeKernel(b, kernel.Clip{State: state, Grads: x}, 0) })
 	runBench(b, "adamw", func(b bench) {

@@ -5,18 +5,15 @@ import (
 	"runtime"
 	"sync"
 	"time"
-	"unsafe"
 
+	"github.com/gopipe/gopipe/cpu/internal/arena"
 	"github.com/gopipe/gopipe/cpu/internal/simd"
 	"github.com/gopipe/gopipe/cpu/internal/team"
 	"github.com/gopipe/gopipe/device"
 )
 
-const (
-	cacheLine = 64
-	// spinTime bridges the gap between two kernels of a step, and is too short to matter in a wait for peers.
-	spinTime = 200 * time.Microsecond
-)
+// spinTime bridges the gap between two kernels of a step, and is too short to matter in a wait for peers.
+const spinTime = 200 * time.Microsecond
 
 type processor struct {
 	set     *simd.Set
@@ -24,6 +21,7 @@ type processor struct {
 	team    *team.Team
 
 	mu         sync.Mutex
+	memory     *arena.Arena
 	used, peak int64
 }
 
@@ -46,7 +44,7 @@ func open(options device.Options) (device.Device, error) {
 }
 
 func newProcessor(set *simd.Set, threads int, spin time.Duration) *processor {
-	return &processor{set: set, threads: threads, team: team.New(threads, spin)}
+	return &processor{set: set, threads: threads, team: team.New(threads, spin), memory: new(arena.Arena)}
 }
 
 func (p *processor) Kernels() string { return runtime.GOARCH + " " + p.set.Name }
@@ -64,28 +62,37 @@ func (p *processor) Alloc(dtype device.DType, n int) (device.Buffer, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// Go ends the process when an allocation fails, so refuse what cannot fit.
-	if limit := hostMemory(); int64(n) > (limit-p.used)/int64(dtype.Size()) {
-		return device.Buffer{}, fmt.Errorf("cpu: %w: %d elements of %v do not fit beside %d MB in this host's %d MB: use smaller batches or a smaller model",
-			device.ErrOutOfMemory, n, dtype, p.used>>20, limit>>20)
+	// The system may grant more than it has, and kill the process later.
+	if limit := arena.Limit(); int64(n) > (limit-p.used)/int64(dtype.Size()) {
+		return device.Buffer{}, p.outOfMemory(dtype, n, fmt.Sprintf("this host has %d MB", limit>>20))
 	}
-	p.used += int64(n * dtype.Size())
+	block, err := p.memory.Alloc(n * dtype.Size())
+	if err != nil {
+		return device.Buffer{}, p.outOfMemory(dtype, n, err.Error())
+	}
+	p.used += int64(len(block))
 	p.peak = max(p.peak, p.used)
-	return device.HostBuffer(dtype, aligned[byte](n*dtype.Size())), nil
+	return device.HostBuffer(dtype, block), nil
 }
 
-// aligned returns n zeros that begin on a cache line.
-func aligned[T byte | float32](n int) []T {
-	size := int(unsafe.Sizeof(*new(T)))
-	block := make([]T, n+cacheLine/size)
-	skip := int(-uintptr(unsafe.Pointer(&block[0]))%cacheLine) / size
-	return block[skip : skip+n]
+func (p *processor) outOfMemory(dtype device.DType, n int, cause string) error {
+	return fmt.Errorf("cpu: %w: %d elements of %v do not fit beside %d MB (%s): use smaller batches or a smaller model",
+		device.ErrOutOfMemory, n, dtype, p.used>>20, cause)
+}
+
+// firstScratch returns room for n floats in the device's own pages, or none, which grows on demand.
+func (p *processor) firstScratch(n int) scratch {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	block, _ := p.memory.Alloc(n * device.Float32.Size())
+	return floats(device.HostBuffer(device.Float32, block))
 }
 
 func (p *processor) Free(b device.Buffer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.used -= int64(b.Size())
+	p.memory.Free(device.Values[byte](b))
 }
 
 func (p *processor) PeakMemory() int64 {
@@ -102,5 +109,8 @@ func (p *processor) NewEvent() (device.Event, error) { return &event{}, nil }
 
 func (p *processor) Close() error {
 	p.team.Close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.memory.Close()
 	return nil
 }

@@ -31,5 +31,7 @@
 //   - In causal attention, a NaN at a later position may reach earlier ones of the same sequence and head.
 //   - Each thread keeps scratch memory, which PeakMemory leaves out: under 0.5 MB, plus 128 bytes
 //     for each key of the longest sequence and 4 for each column of the widest matrix, and up to half as much again.
+//   - On Linux, buffers of 32 KB or more lie outside Go's heap, in huge pages where the system grants
+//     them. Only Free and Close release them, and the race detector does not see them.
 //   - Alloc refuses what exceeds the host's memory and swap, but does not know a container's limit.
 package cpu

@@ -49,6 +49,7 @@ func checkAgainstPlain(set *simd.Set) error {
 func sampleLayer(set *simd.Set) ([]float32, error) {
 	const rows, cols, heads = 19, 74, 2
 	s, key := newStream(newProcessor(set, 1, 0)), keyed.Key(0)
+	defer s.Close()
 	random := func(n int) device.Buffer {
 		values := make([]float32, n)
 		for i := range values {

@@ -11,7 +11,8 @@ const (
 	// blockElements is the size of a packed block of B, which stays in the second-level cache.
 	blockElements = 32 << 10
 	// packedRows is how many rows of a transposed A are packed at once: whole strips and whole cache lines.
-	packedRows = 48
+	packedRows   = 48
+	packedStrips = packedRows / simd.StripRows * simd.StripStep * mostDepth
 	// mostUnpackedRows is the number of rows that cost less than packing B for them.
 	mostUnpackedRows = 2
 	// productsPerElement is how many multiply-adds take the time of one element of a pointwise loop.
@@ -93,7 +94,7 @@ func (g *gemm) runBlock(w *worker, top, bottom, j, cols, k, depth int) {
 	}
 	var strips []float32
 	if g.a.transposed {
-		strips = w.a.take(packedRows / simd.StripRows * simd.StripStep * mostDepth)
+		strips = w.a.take(packedStrips)
 		p.AStride, p.AStep = 1, simd.StripStep
 	}
 	for i := top; i < bottom; i += simd.StripRows {

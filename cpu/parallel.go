@@ -3,8 +3,12 @@ package cpu
 import (
 	"reflect"
 
+	"github.com/gopipe/gopipe/cpu/internal/arena"
 	"github.com/gopipe/gopipe/cpu/internal/simd"
+	"github.com/gopipe/gopipe/device"
 )
+
+const cacheLine = arena.Alignment
 
 // worker is what one part of a kernel computes with.
 type worker struct {
@@ -20,9 +24,13 @@ type scratch []float32
 
 func (s *scratch) take(n int) []float32 {
 	if n > len(*s) {
-		*s = aligned[float32](max(n, len(*s)*3/2))
+		*s = alignedFloats(max(n, len(*s)*3/2))
 	}
 	return (*s)[:n]
+}
+
+func alignedFloats(n int) []float32 {
+	return floats(device.HostBuffer(device.Float32, arena.OnHeap(n*device.Float32.Size())))
 }
 
 // leastWork is the number of elements that repay handing them to another thread.
