@@ -55,30 +55,30 @@ func randomBatch(random *rand.Rand, fields []pipe.Field, n, longest int) *pipe.B
 	return batch
 }
 
-// wantSurvives writes batches, and reads each back in a random order.
-func wantSurvives(t *testing.T, random *rand.Rand, batches []*pipe.Batch, fields []pipe.Field, options hdf.Options) (string, error) {
+// roundTrip writes batches, and reads each back in a random order.
+func roundTrip(t *testing.T, random *rand.Rand, batches []*pipe.Batch, fields []pipe.Field, options hdf.Options) error {
 	path := filepath.Join(t.TempDir(), "out.hdf")
 	sink := must(hdf.Create(path, fields, options))
 	defer sink.Close()
 	var places [][2]int
 	for b, batch := range batches {
 		if err := sink.Write(t.Context(), batch); err != nil {
-			return path, err
+			return err
 		}
 		for row := range batch.Len() {
 			places = append(places, [2]int{b, row})
 		}
 	}
 	if err := sink.Commit(); err != nil {
-		return path, err
+		return err
 	}
 	source, err := sources.Open(t.Context(), []string{path}, sources.Options{Memory: 256 << 10})
 	if err != nil {
-		return path, err
+		return err
 	}
 	defer source.Close()
 	if source.Len() != len(places) || len(source.Fields()) != len(fields) {
-		return path, fmt.Errorf("%d examples of %d fields, want %d of %d", source.Len(), len(source.Fields()), len(places), len(fields))
+		return fmt.Errorf("%d examples of %d fields, want %d of %d", source.Len(), len(source.Fields()), len(places), len(fields))
 	}
 	ids := count(len(places))
 	random.Shuffle(len(ids), reflect.Swapper(ids))
@@ -86,15 +86,15 @@ func wantSurvives(t *testing.T, random *rand.Rand, batches []*pipe.Batch, fields
 	var got pipe.Batch
 	for some := range slices.Chunk(ids, 9) {
 		if err := source.Read(t.Context(), some, &got); err != nil {
-			return path, err
+			return err
 		}
 		for row, id := range some {
 			if err := sameExample(&got, row, batches[places[id][0]], places[id][1]); err != nil {
-				return path, fmt.Errorf("example %d: %w", id, err)
+				return fmt.Errorf("example %d: %w", id, err)
 			}
 		}
 	}
-	return path, nil
+	return nil
 }
 
 func sameExample(got *pipe.Batch, gotRow int, want *pipe.Batch, wantRow int) error {
@@ -155,7 +155,7 @@ func TestAnyDataSurvivesWritingAndReading(t *testing.T) {
 			batches = append(batches, randomBatch(random, fields, n, rapid.SampledFrom([]int{0, 3, 300}).Draw(r, "longest")))
 		}
 		options := hdf.Options{Compress: rapid.SampledFrom([]string{"", "gzip", "zstd"}).Draw(r, "compress")}
-		if _, err := wantSurvives(t, random, batches, fields, options); err != nil {
+		if err := roundTrip(t, random, batches, fields, options); err != nil {
 			r.Fatal(err)
 		}
 	})
@@ -174,7 +174,7 @@ func TestLargeDataSurvivesWritingAndReading(t *testing.T) {
 		batches = append(batches, randomBatch(random, fields, 40, 500))
 	}
 	for _, compress := range []string{"", "gzip", "zstd"} {
-		_, err := wantSurvives(t, random, batches, fields, hdf.Options{Compress: compress})
+		err := roundTrip(t, random, batches, fields, hdf.Options{Compress: compress})
 		check(t, err)
 	}
 }

@@ -3,6 +3,8 @@
 usage: python make.py        needs h5py and hdf5plugin
 """
 
+from __future__ import annotations
+
 import json
 import math
 import os
@@ -20,7 +22,7 @@ WORDS = ["a", "größe/7", "", "null", "007", "two words ", "語"]
 ROWS = len(WORDS)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.astype("f8").tolist() if value.dtype.kind == "f" else value.tolist())
     if isinstance(value, list):
@@ -30,18 +32,18 @@ def plain(value: Any) -> Any:
     return value.decode() if isinstance(value, bytes) else value
 
 
-def expect(name: str, tags: Iterable[Any], fields: dict[str, Any]) -> None:
+def expect(name: str, tags: Iterable[object], fields: dict[str, Any]) -> None:
     with open(f"{name}.jsonl", "w", encoding="utf-8") as out:
         for i, tag in enumerate(tags):
             row = {"tag": str(plain(tag)), "fields": {key: plain(values[i]) for key, values in fields.items()}}
             print(json.dumps(row, ensure_ascii=False), file=out)
 
 
-def expect_columns(name: str, **known: Any) -> None:
+def expect_columns(name: str, **known: object) -> None:
     """Takes the values from h5py, where they are not known otherwise."""
     fields: dict[str, Any] = {}
 
-    def add(key: str, values: Any) -> None:
+    def add(key: str, values: np.ndarray) -> None:
         if values.dtype.names:
             for member in values.dtype.names:
                 add(f"{key}.{member}", values[member])
@@ -62,12 +64,14 @@ def expect_columns(name: str, **known: Any) -> None:
     expect(name, range(len(next(iter(fields.values())))), fields | known)
 
 
-def low_level(f: h5py.File, name: str, stored: Any, values: Any, raw: bool = False, creation: Any = None) -> None:
+def low_level(
+    f: h5py.File, name: str, stored: h5t.TypeID, values: np.ndarray, raw: bool = False, creation: h5p.PropDCID | None = None
+) -> None:
     dataset = h5d.create(f.id, name.encode(), stored, h5s.create_simple(values.shape), dcpl=creation)
     dataset.write(h5s.ALL, h5s.ALL, values, mtype=stored if raw else None)
 
 
-def ragged(dtype: str) -> Any:
+def ragged(dtype: str) -> np.ndarray:
     lists = np.empty(ROWS, h5py.vlen_dtype(np.dtype(dtype)))
     for i in range(ROWS):
         lists[i] = (np.arange(i * 3 % 5) * 300 - i).astype(dtype)
@@ -153,7 +157,7 @@ def storage() -> None:
     expect_columns("external")
 
 
-def returnn(name: str, change: Callable[[h5py.File], object] = lambda f: None, **objects: Any) -> None:
+def returnn(name: str, change: Callable[[h5py.File], object] = lambda f: None, **objects: object) -> None:
     standard = {"inputs": np.array([1, 258, 7], ">i4"), "seqLengths": np.array([[2, 0], [1, 0]], ">i4"), "seqTags": [b"a", b"b"]}
     with h5py.File(f"{name}.hdf", "w") as f:
         f.attrs["inputPattSize"] = 300

@@ -51,11 +51,6 @@ type Array struct {
 
 // Arrays returns the dataset at path, or the members of a compound one. Each must be Prepared before it is read.
 func (f *File) Arrays(path string) ([]*Array, error) {
-	if kind, err := f.Kind(path); err != nil {
-		return nil, err
-	} else if kind != Dataset {
-		return nil, f.Errorf(path, "there is no such dataset: write the file again with it")
-	}
 	var arrays []*Array
 	err := f.withDataset(path, func(s *h5.Scope, dataset h5.ID) {
 		d := s.Describe(dataset)
@@ -75,7 +70,15 @@ func (f *File) Arrays(path string) ([]*Array, error) {
 			arrays = append(arrays, a)
 		}
 	})
-	return arrays, err
+	if err == nil {
+		return arrays, nil
+	}
+	if kind, err := f.Kind(path); err != nil {
+		return nil, err
+	} else if kind != Dataset {
+		return nil, f.Errorf(path, "there is no such dataset: write the file again with it")
+	}
+	return nil, err
 }
 
 // Array returns the dataset at path, ready to be read.

@@ -22,22 +22,18 @@ const (
 // Kind tells what is at path. A link that leads nowhere is an error.
 func (f *File) Kind(path string) (kind Kind, err error) {
 	err = f.Do(path, func(s *h5.Scope, root h5.ID) {
-		if _, open := f.datasets[path]; open {
-			kind = Dataset
-			return
-		}
 		if !s.Has(root, path) {
 			return
 		}
-		target := s.LinkTarget(root, path)
-		object := s.Open(root, path)
-		switch {
-		case s.Failed() && target != "":
-			s.Replace(fmt.Errorf("it is a link to %s, which is missing or unreadable: put that beside the file", target))
-		case s.IsGroup(object):
+		switch isGroup, isDataset := s.Inspect(root, path); {
+		case isGroup:
 			kind = Group
-		case s.IsDataset(object):
+		case isDataset:
 			kind = Dataset
+		case s.Failed():
+			if target := s.LinkTarget(root, path); target != "" {
+				s.Replace(fmt.Errorf("it is a link to %s, which is missing or unreadable: put that beside the file", target))
+			}
 		}
 	})
 	return kind, err

@@ -56,6 +56,15 @@ func (s *Scope) Describe(dataset ID) Dataset {
 	id := C.hid_t(dataset)
 	d := Dataset{Offset: -1, Dims: s.dims(s.own(C.H5Dget_space(id))), Types: s.types(s.own(C.H5Dget_type(id)), nil)}
 	d.File = s.text(func(name *C.char, size C.size_t) C.ssize_t { return C.H5Fget_name(id, name, size) })
+	if len(d.Types) > 0 && d.Types[0].Variable {
+		d.Heap = s.heap(id)
+	}
+	// Fetching the properties takes longer than all the rest, so the usual case does without.
+	// Data that is not in the file has the offset -1, to which some versions add the user block's size, a power of two.
+	if offset := int64(C.H5Dget_offset(id)); offset > 0 && offset&(offset+1) != 0 && C.H5Dget_storage_size(id) > 0 {
+		d.Offset = offset
+		return d
+	}
 	creation := s.own(C.H5Dget_create_plist(id))
 	if s.Failed() {
 		return d
@@ -75,9 +84,6 @@ func (s *Scope) Describe(dataset ID) Dataset {
 		d.BareEdges = options&C.H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS != 0
 	case C.H5D_VIRTUAL:
 		d.Parts = s.parts(creation)
-	}
-	if len(d.Types) > 0 && d.Types[0].Variable {
-		d.Heap = s.heap(id)
 	}
 	return d
 }

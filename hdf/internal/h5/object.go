@@ -29,24 +29,25 @@ func (s *Scope) Has(parent ID, path string) bool {
 
 // LinkTarget describes where the soft or external link at path leads; it is empty for other links.
 func (s *Scope) LinkTarget(parent ID, path string) string {
-	var value [4096]byte
+	value := make([]byte, 4096)
 	if C.H5Lget_val(C.hid_t(parent), s.cString(path), unsafe.Pointer(&value[0]), C.size_t(len(value)-1), C.H5P_DEFAULT) < 0 {
 		return ""
 	}
 	// An external link is a zero byte, the file, NUL and the object; a soft link is the object.
-	return strings.ReplaceAll(strings.Trim(string(value[:]), "\x00"), "\x00", ":")
+	return strings.ReplaceAll(strings.Trim(string(value), "\x00"), "\x00", ":")
 }
 
-// IsGroup reports whether object is a group.
-func (s *Scope) IsGroup(object ID) bool { return C.H5Iget_type(C.hid_t(object)) == C.H5I_GROUP }
-
-// IsDataset reports whether object is a dataset.
-func (s *Scope) IsDataset(object ID) bool { return C.H5Iget_type(C.hid_t(object)) == C.H5I_DATASET }
+// Inspect tells whether the object at path is a group, a dataset or neither, without opening it.
+func (s *Scope) Inspect(parent ID, path string) (isGroup, isDataset bool) {
+	var kind C.H5O_type_t
+	found := s.check(C.gp_object_type(C.hid_t(parent), s.cString(path), &kind))
+	return found && kind == C.H5O_TYPE_GROUP, found && kind == C.H5O_TYPE_DATASET
+}
 
 // Members lists a group as h5py does: in order of creation where that is tracked, else by name.
 func (s *Scope) Members(group ID) []string {
-	var names C.gp_names
-	ok := s.check(C.gp_members(C.hid_t(group), &names))
+	names := new(C.gp_names)
+	ok := s.check(C.gp_members(C.hid_t(group), names))
 	defer C.free(unsafe.Pointer(names.bytes))
 	if !ok || names.size == 0 {
 		return nil
@@ -89,10 +90,10 @@ func (s *Scope) StringAttribute(object ID, name string) string {
 		return ""
 	}
 	if C.H5Tis_variable_str(stored) > 0 {
-		var text *C.char
-		s.check(C.H5Aread(attribute, stored, unsafe.Pointer(&text)))
-		defer C.H5free_memory(unsafe.Pointer(text))
-		return C.GoString(text)
+		texts := make([]*C.char, count)
+		s.check(C.H5Aread(attribute, stored, unsafe.Pointer(&texts[0])))
+		defer C.H5free_memory(unsafe.Pointer(texts[0]))
+		return C.GoString(texts[0])
 	}
 	padded := make([]byte, C.H5Tget_size(stored)+1)
 	s.check(C.H5Aread(attribute, stored, unsafe.Pointer(&padded[0])))

@@ -33,6 +33,18 @@ hid_t gp_open_file(const char *path) { return H5Fopen(path, H5F_ACC_RDONLY, H5P_
 
 hid_t gp_create_file(const char *path, hid_t access) { return H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access); }
 
+herr_t gp_object_type(hid_t parent, const char *path, H5O_type_t *type) {
+#if H5_VERSION_GE(1, 12, 0)
+	H5O_info2_t info = {0};
+	herr_t status = H5Oget_info_by_name3(parent, path, &info, H5O_INFO_BASIC, H5P_DEFAULT);
+#else
+	H5O_info_t info = {0};
+	herr_t status = H5Oget_info_by_name2(parent, path, &info, H5O_INFO_BASIC, H5P_DEFAULT);
+#endif
+	*type = info.type;
+	return status;
+}
+
 static herr_t append_name(hid_t group, const char *name, const H5L_info_t *info, void *data) {
 	gp_names *names = data;
 	size_t size = strlen(name) + 1;

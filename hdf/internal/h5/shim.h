@@ -25,6 +25,7 @@ void gp_last_error(char *text, size_t size);
 hid_t gp_file_access(void);
 hid_t gp_open_file(const char *path);
 hid_t gp_create_file(const char *path, hid_t access);
+herr_t gp_object_type(hid_t parent, const char *path, H5O_type_t *type);
 herr_t gp_members(hid_t group, gp_names *names);
 herr_t gp_reclaim(hid_t type, hid_t space, void *values);
 herr_t gp_read_chunk(hid_t dataset, const hsize_t *origin, uint32_t *skipped, void *dst, size_t size);

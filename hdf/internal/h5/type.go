@@ -194,8 +194,9 @@ func (s *Scope) enumType(stored C.hid_t) Type {
 	labels := make([]string, max(C.H5Tget_nmembers(stored), 0))
 	for i := range C.uint(len(labels)) {
 		var value int64
-		C.H5Tget_member_value(stored, i, unsafe.Pointer(&value))
-		C.H5Tconvert(base, C.H5T_NATIVE_INT64_g, 1, unsafe.Pointer(&value), nil, C.H5P_DEFAULT)
+		room := unsafe.Pointer(&value)
+		C.H5Tget_member_value(stored, i, room)
+		C.H5Tconvert(base, C.H5T_NATIVE_INT64_g, 1, room, nil, C.H5P_DEFAULT)
 		if value < 0 || value >= int64(len(labels)) {
 			return t
 		}

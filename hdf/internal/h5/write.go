@@ -44,9 +44,9 @@ func (s *Scope) storedType(t *Type) C.hid_t {
 		return text
 	case t.Value == pipe.Bool:
 		enum := s.own(C.H5Tenum_create(nativeType(pipe.Bool)))
+		values := []int8{0, 1}
 		for i, name := range []string{"FALSE", "TRUE"} {
-			value := int8(i)
-			s.check(C.H5Tenum_insert(enum, s.cString(name), unsafe.Pointer(&value)))
+			s.check(C.H5Tenum_insert(enum, s.cString(name), unsafe.Pointer(&values[i])))
 		}
 		return enum
 	default:
