@@ -77,6 +77,7 @@ type Dataset struct {
 	latest   *epochPlan
 
 	shares     freeList[Share]
+	batches    freeList[Batch]
 	workspaces freeList[workspace]
 }
 

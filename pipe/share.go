@@ -45,6 +45,10 @@ func (d *Dataset) newShare(step int) *Share {
 // released stays valid, and costs an allocation.
 func (s *Share) Release() {
 	if s.dataset != nil && !s.released.Swap(true) {
+		for _, batch := range s.memory {
+			s.dataset.batches.put(batch)
+		}
+		s.memory = s.memory[:0]
 		s.dataset.shares.put(s)
 	}
 }
@@ -54,11 +58,10 @@ func (s *Share) fill(ctx context.Context, key keyed.Key) error {
 	defer s.dataset.workspaces.put(w)
 	// The tasks would otherwise keep their plan or window alive.
 	defer clear(s.tasks)
-	for i, task := range s.tasks {
-		if i == len(s.memory) {
-			s.memory = append(s.memory, new(Batch))
-		}
-		batch := s.memory[i]
+	for _, task := range s.tasks {
+		// Taken only now, so that a quick consumer keeps few batches in use, and those in cache.
+		batch := s.dataset.batches.get()
+		s.memory = append(s.memory, batch)
 		skipped, err := task.reader.read(ctx, w, request{task.Entries, task.Occurrences, key}, batch)
 		if err != nil {
 			return err

@@ -49,8 +49,10 @@ func (c Cast) Bind(ctx context.Context, v *pipe.View) error {
 		}
 	}
 	switch {
+	case c.Type == "":
+		return errors.New("cast needs a type, as in type: float32; to: only names the new field")
 	case output.Type == 0:
-		return oneOf("type", cmp.Or(c.Type, "(none)"), names...)
+		return oneOf("type", c.Type, names...)
 	case c.Sequence && (input.Type != pipe.String || len(input.Shape) > 0):
 		return fmt.Errorf("sequence: true splits text, and field %q is %s: remove it", c.Field, input.Signature())
 	case c.Classes < 0 || c.Classes > 0 && !output.Type.IsInteger():

@@ -58,6 +58,7 @@ func TestCastConvertsExactlyOrNamesTheValue(t *testing.T) {
 		}
 	}
 	expectError(t, pipetest.Column(t, "x", 1), training(stage.Cast{Field: "x", Type: "flaot32"}), `did you mean "float32"`)
+	expectError(t, pipetest.Column(t, "x", 1), training(stage.Cast{Field: "x", To: "float32"}), "cast needs a type")
 }
 
 func FuzzCastText(f *testing.F) {
