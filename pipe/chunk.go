@@ -48,6 +48,9 @@ func (v *View) Chunk(ctx context.Context, minSize int, fields ...Chunking) error
 	}})
 	if err == nil && v.table != nil {
 		v.Logf(slog.LevelInfo, "cut into %d chunks; %d short chunks left out", v.table.len, v.table.shortChunks)
+		for _, c := range v.table.dropped {
+			v.Logf(slog.LevelWarn, "%d %s", c.n, c.what)
+		}
 	}
 	return err
 }
@@ -66,12 +69,13 @@ func (t *table) chunk(ctx context.Context, minSize int, fields []Chunking, input
 		if t.isExcluded(entry) {
 			continue
 		}
-		for i, c := range fields {
-			own := int(lengths[i][entry])
-			if drift := own*lead.Step - int(steps)*c.Step; max(drift, -drift) >= max(lead.Step, c.Step) {
-				return 0, fmt.Errorf("%s: %q has %d steps and %q has %d, so their chunks would not line up: cut only fields that keep pace, each with its own size",
-					t.describe(ctx, entry), lead.Field, steps, c.Field, own)
+		if i := firstOutOfPace(fields, lengths, entry); i >= 0 {
+			if t.options.Invalid != Skip {
+				return 0, fmt.Errorf("%s: %q has %d steps and %q has %d, so their chunks would not line up: cut only fields that keep pace, each with its own size, or set invalid: skip",
+					t.describe(ctx, entry), lead.Field, steps, fields[i].Field, lengths[i][entry])
 			}
+			t.dropped.add("examples skipped because their fields do not line up", 1)
+			continue
 		}
 		all, kept := (int(steps)+lead.Step-1)/lead.Step, 0
 		if int(steps) >= minSize && lead.Size >= minSize {
@@ -90,6 +94,17 @@ func (t *table) chunk(ctx context.Context, minSize int, fields []Chunking, input
 	t.remap(entries)
 	t.chunks = chunks
 	return dropped, nil
+}
+
+// firstOutOfPace returns the first field whose length does not go with that of fields[0], or -1.
+func firstOutOfPace(fields []Chunking, lengths [][]int32, entry int) int {
+	for i, c := range fields {
+		drift := int(lengths[i][entry])*fields[0].Step - int(lengths[0][entry])*c.Step
+		if max(drift, -drift) >= max(fields[0].Step, c.Step) {
+			return i
+		}
+	}
+	return -1
 }
 
 func (c Chunking) apply(in []*Column, out *Column, rows *Rows) error {

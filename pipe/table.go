@@ -26,9 +26,10 @@ type table struct {
 
 	// numbers gives the entries' IDs, where some entries are never used.
 	numbers []uint32
-	// firstRow and firstID place a Scanner's window in the whole; dropped counts what its edits left out.
+	// firstRow and firstID place a Scanner's window in the whole.
 	firstRow, firstID int64
-	dropped           tally
+	// dropped counts what edits left out, where that is yet to be logged.
+	dropped tally
 }
 
 func newTable(source Source, options *DatasetOptions) *table {

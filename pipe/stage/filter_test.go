@@ -69,6 +69,10 @@ func TestChunksOfFieldsAtTwoRatesLineUp(t *testing.T) {
 	expectRows(t, source, training(stage.Chunk{Size: 4, Sizes: map[string]int{"labels": 2}}),
 		"0 audio=[1 2 3 4] labels=[10 20] speaker=[s]; 0 audio=[5] labels=[30] speaker=[s]")
 	expectError(t, source, training(stage.Chunk{Size: 4}), `example "0" (row 0)`, "would not line up")
+	log, logged := pipetest.Log()
+	uneven := rows(t, map[string]any{"a": []int32{1, 2}, "b": []int32{3}}, map[string]any{"a": []int32{4}, "b": []int32{5}})
+	expectRows(t, uneven, pipe.DatasetOptions{Map: []pipe.Stage{stage.Chunk{Size: 4}}, Invalid: pipe.Skip, Log: log}, "1 a=[4] b=[5]")
+	pipetest.Contains(t, logged, "1 examples skipped because their fields do not line up")
 	expectError(t, source, training(stage.Chunk{Size: 4, Step: 1, Sizes: map[string]int{"labels": 2}}), "every 0.5 steps")
 	expectRows(t, rows(t, map[string]any{"words": []string{"a", "b", "c"}}), training(stage.Chunk{Size: 2, Fields: []string{"words"}}), "0 words=[a b]; 0 words=[c]")
 }
