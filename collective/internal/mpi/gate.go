@@ -13,9 +13,11 @@ import (
 // mismatched calls, which MPI answers with a hang or with garbage.
 type gate struct {
 	// slots has one for each process, this one's first.
-	slots         []byte
-	send, receive uintptr
-	done          int32
+	slots    []byte
+	slotSize int
+	// requests has room for an array of two MPI_Request.
+	requests [2]uintptr
+	done     int32
 	// open is set while MPI holds a request.
 	open bool
 }
@@ -34,10 +36,16 @@ const (
 	longNap  = time.Millisecond
 )
 
+func (g *gate) makeSlots(processes, size int) {
+	g.slots, g.slotSize = make([]byte, processes*size), size
+}
+
 func (w *World) slot(process int) []byte {
-	processes := w.Layout.Processes()
-	size := len(w.gate.slots) / processes
-	return w.gate.slots[(process-w.process+processes)%processes*size:][:size]
+	place := process - w.process
+	if place < 0 {
+		place += w.Layout.Processes()
+	}
+	return w.gate.slots[place*w.gate.slotSize:][:w.gate.slotSize]
 }
 
 func (w *World) smallData(process int) []byte { return w.slot(process)[signatureBytes:] }
@@ -60,7 +68,7 @@ func (w *World) pass(wait round.Wait, op round.Op, data []byte) error {
 // mismatch runs on every process, since all see the same slots. No collective follows it.
 func (w *World) mismatch(wait round.Wait, op round.Op, other int) error {
 	const textBytes = 256
-	w.gate.slots = make([]byte, w.Layout.Processes()*textBytes)
+	w.gate.makeSlots(w.Layout.Processes(), textBytes)
 	copy(w.slot(w.process), op.String())
 	if err := w.gatherSlots(wait); err != nil {
 		return err
@@ -69,36 +77,34 @@ func (w *World) mismatch(wait round.Wait, op round.Op, other int) error {
 }
 
 // gatherSlots doubles the slots that each process holds until it has all (Bruck's algorithm).
-// MPI_Iallgather does the same, but takes a microsecond longer to set up.
+// MPI_Iallgather does the same, but builds a schedule in every call.
 func (w *World) gatherSlots(wait round.Wait) error {
 	const tag = 0
 	g, processes := &w.gate, w.Layout.Processes()
-	size := len(g.slots) / processes
+	size, requests := g.slotSize, address(&g.requests)
 	g.open = true
 	for held := 1; held < processes; held *= 2 {
 		bytes := uintptr(min(held, processes-held) * size)
 		to, from := uintptr((w.process-held+processes)%processes), uintptr((w.process+held)%processes)
-		code := w.call(w.isend, address(&g.slots[0]), bytes, w.byte, to, tag, w.world, address(&g.send))
+		code := w.call(w.isend, address(&g.slots[0]), bytes, w.byte, to, tag, w.world, requests)
 		if code == 0 {
-			code = w.call(w.irecv, address(&g.slots[held*size]), bytes, w.byte, from, tag, w.world, address(&g.receive))
+			code = w.call(w.irecv, address(&g.slots[held*size]), bytes, w.byte, from, tag, w.world, requests+w.requestBytes)
 		}
 		if code != 0 {
 			return w.check(code)
 		}
-		for _, request := range [...]*uintptr{&g.send, &g.receive} {
-			if err := w.await(wait, request); err != nil {
-				return err
-			}
+		if err := w.awaitRequests(wait); err != nil {
+			return err
 		}
 	}
 	g.open = false
 	return nil
 }
 
-func (w *World) await(wait round.Wait, request *uintptr) error {
+func (w *World) awaitRequests(wait round.Wait) error {
 	var began time.Time
 	for polls := 1; ; polls++ {
-		if code := w.call(w.test, address(request), address(&w.gate.done), w.ignoreStatus); code != 0 || w.gate.done != 0 {
+		if code := w.call(w.testAll, 2, address(&w.gate.requests), address(&w.gate.done), w.ignoreStatus); code != 0 || w.gate.done != 0 {
 			return w.check(code)
 		}
 		if polls%16 != 0 {

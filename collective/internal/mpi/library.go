@@ -27,12 +27,13 @@ type Library struct {
 
 type functions struct {
 	initThread, finalize, commRank, commSize, setErrhandler, errorString, libraryVersion uintptr
-	opCreate, allreduce, bcast, allgatherv, isend, irecv, test                           uintptr
+	opCreate, allreduce, bcast, allgatherv, isend, irecv, testAll                        uintptr
 }
 
 type handles struct {
 	world, errorsReturn, sum          uintptr
 	byte, uint16, int32, int64, float uintptr
+	requestBytes                      uintptr
 	inPlace, ignoreStatus             uintptr
 }
 
@@ -40,7 +41,7 @@ type handles struct {
 var mpichHandles = handles{
 	world: 0x44000000, errorsReturn: 0x54000001, sum: 0x58000003,
 	byte: 0x4c00010d, uint16: 0x4c00023c, int32: 0x4c000439, int64: 0x4c00083a, float: 0x4c00040a,
-	inPlace: ^uintptr(0), ignoreStatus: 1,
+	inPlace: ^uintptr(0), ignoreStatus: 1, requestBytes: 4,
 }
 
 // Find loads the library of a family: the one installed with this process's launcher, if any,
@@ -75,10 +76,10 @@ func Load(path string) (*Library, error) {
 		"MPI_Init_thread": &l.initThread, "MPI_Finalize": &l.finalize, "MPI_Comm_rank": &l.commRank, "MPI_Comm_size": &l.commSize,
 		"MPI_Comm_set_errhandler": &l.setErrhandler, "MPI_Error_string": &l.errorString, "MPI_Get_library_version": &l.libraryVersion,
 		"MPI_Op_create": &l.opCreate, "MPI_Allreduce": &l.allreduce, "MPI_Bcast": &l.bcast, "MPI_Allgatherv": &l.allgatherv,
-		"MPI_Isend": &l.isend, "MPI_Irecv": &l.irecv, "MPI_Test": &l.test,
+		"MPI_Isend": &l.isend, "MPI_Irecv": &l.irecv, "MPI_Testall": &l.testAll,
 	}
 	if lookup("ompi_mpi_comm_world") != 0 {
-		l.Family, l.handles = launch.OpenMPI, handles{inPlace: 1}
+		l.Family, l.handles = launch.OpenMPI, handles{inPlace: 1, requestBytes: unsafe.Sizeof(uintptr(0))}
 		for name, handle := range map[string]*uintptr{
 			"comm_world": &l.world, "errors_return": &l.errorsReturn, "op_sum": &l.sum,
 			"byte": &l.byte, "uint16_t": &l.uint16, "int32_t": &l.int32, "int64_t": &l.int64, "float": &l.float,

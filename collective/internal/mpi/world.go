@@ -60,7 +60,7 @@ func (l *Library) Start(ctx context.Context, process, processes int) (*World, er
 	case <-ctx.Done():
 		return nil, fmt.Errorf("%s did not start (%w): check that every process runs and finds the same MPI", l.Version, context.Cause(ctx))
 	}
-	w.gate.slots = make([]byte, processes*slotBytes)
+	w.gate.makeSlots(processes, slotBytes)
 	w.worker.start(w)
 	return w, nil
 }
