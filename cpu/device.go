@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"time"
@@ -36,11 +37,21 @@ func open(options device.Options) (device.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	spin := spinTime
-	if max(options.ProcessRanks, 1)*options.Threads > min(runtime.GOMAXPROCS(0), runtime.NumCPU()) {
-		spin = 0 // Polling would take the core from a thread that has work.
+	return newProcessor(set, options.Threads, spinFor(options, min(runtime.GOMAXPROCS(0), runtime.NumCPU()), hostCores())), nil
+}
+
+// spinFor returns 0 where polling would take the core from a thread that has work.
+func spinFor(options device.Options, processCores, hostCores int) time.Duration {
+	if max(options.ProcessRanks, 1)*options.Threads > processCores || options.LocalRanks*options.Threads > hostCores {
+		return 0
 	}
-	return newProcessor(set, options.Threads, spin), nil
+	return spinTime
+}
+
+// hostCores also counts those to which a launcher has bound other ranks.
+func hostCores() int {
+	cores, _ := filepath.Glob("/sys/devices/system/cpu/cpu[0-9]*")
+	return max(len(cores), runtime.NumCPU())
 }
 
 func newProcessor(set *simd.Set, threads int, spin time.Duration) *processor {

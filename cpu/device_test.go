@@ -96,6 +96,20 @@ func TestChoosingASet(t *testing.T) {
 	wantError(t, err, "cannot have 0 threads")
 }
 
+func TestThreadsPollOnlyWithACoreEach(t *testing.T) {
+	for options, want := range map[device.Options]time.Duration{
+		{Threads: 4}: spinTime,
+		{Threads: 5}: 0,
+		{Threads: 3, ProcessRanks: 2, LocalRanks: 2}: 0,
+		{Threads: 4, ProcessRanks: 1, LocalRanks: 2}: spinTime,
+		{Threads: 4, ProcessRanks: 1, LocalRanks: 3}: 0,
+	} {
+		if got := spinFor(options, 4, 8); got != want {
+			t.Errorf("%+v on 4 of a host's 8 cores polls for %v, want %v", options, got, want)
+		}
+	}
+}
+
 func TestDriver(t *testing.T) {
 	t.Setenv(setVariable, "plain")
 	driver := device.Drivers()[slices.IndexFunc(device.Drivers(), func(d device.Driver) bool { return d.Name == "cpu" })]

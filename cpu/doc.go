@@ -19,7 +19,7 @@
 //
 // Work runs before the call that queues it returns, and an event holds the time at which it was
 // recorded. The caller is one of the device's threads. The others poll for 200 µs after a kernel,
-// then sleep; they do not poll if the process's ranks have more threads than there are cores.
+// then sleep; they do not poll if the ranks have more threads than their process or host has cores.
 // Streams share the threads: a kernel that finds them busy runs on its caller alone.
 //
 // A kernel checks its buffers' types and lengths, its ids and its layouts first, and fails the
@@ -29,8 +29,8 @@
 //
 //   - Threads share attention by sequence and head, so one long sequence uses at most a thread a head.
 //   - In causal attention, a NaN at a later position may reach earlier ones of the same sequence and head.
-//   - Each thread keeps scratch memory, which PeakMemory leaves out: under 0.5 MB, plus 128 bytes
-//     for each key of the longest sequence and 4 for each column of the widest matrix, and up to half as much again.
+//   - PeakMemory leaves out scratch memory. For each thread of a stream that is about 0.25 MB, and
+//     it grows linearly with the keys of the longest sequence and the columns of the widest matrix.
 //   - On Linux, buffers of 32 KB or more lie outside Go's heap, in huge pages where the system grants
 //     them. Only Free and Close release them, and the race detector does not see them.
 //   - Alloc refuses what exceeds the host's memory and swap, but does not know a container's limit.

@@ -64,7 +64,7 @@ func TestAdamW(t *testing.T) {
 			}
 			params, grads, m, v := doubles(k.Params), doubles(k.Grads), doubles(k.M), doubles(k.V)
 			launch(f, k)
-			correction1, correction2 := 1-math.Pow(beta1, 3), 1-math.Pow(beta2, 3)
+			correction1, correction2 := 1-beta1*beta1*beta1, 1-beta2*beta2*beta2
 			for j := range params {
 				g := grads[j] / 2
 				m[j], v[j] = beta1*m[j]+(1-beta1)*g, beta2*v[j]+(1-beta2)*g*g

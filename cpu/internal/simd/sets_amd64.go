@@ -22,6 +22,11 @@ var supported = sync.OnceValue(func() []*Set {
 	narrow := new(assembly)
 	narrow.useAVX2()
 	sets = append(sets, narrow.complete())
+	if has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512VL && has.HasBMI2 {
+		wide := new(*narrow)
+		wide.useAVX512()
+		sets = append(sets, wide.complete())
+	}
 	return sets
 })
 
