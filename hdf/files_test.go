@@ -168,3 +168,20 @@ func TestConcurrentShuffledReadsBeyondTheBudget(t *testing.T) {
 	}
 	check(t, readers.Wait())
 }
+
+func TestLongBatchesReadRightAndAllocateNothing(t *testing.T) {
+	original := ramps(0, 700, 2)
+	ids := count(original.Len())
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(ids), reflect.Swapper(ids))
+	var got, want pipe.Batch
+	check(t, original.Read(t.Context(), ids, &want))
+	for _, compress := range []string{"", "gzip"} {
+		source := open(t, write(t, original, hdf.Options{Compress: compress}), sources.Options{})
+		if n := testing.AllocsPerRun(3, func() { check(t, source.Read(t.Context(), ids, &got)) }); n > 0 {
+			t.Errorf("compression %q: %v allocations a read", compress, n)
+		}
+		for row := range ids {
+			check(t, sameExample(&got, row, &want, row))
+		}
+	}
+}

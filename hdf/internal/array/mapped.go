@@ -1,53 +1,65 @@
 package array
 
 import (
-	"runtime"
-	"slices"
-
+	"github.com/gopipe/gopipe/hdf/internal/memhint"
 	"github.com/gopipe/gopipe/pipe"
 )
 
-// Short examples in shuffled order each cost a cache miss, which takes far longer than their copy.
-// So a group is located first and then touched in a loop whose misses overlap.
-const groupSize = 128
+// A short example in shuffled order costs a cache miss, which takes far longer than its copy. So a
+// group of examples is located first, and each run of them is fetched while earlier ones are copied.
+const (
+	groupSize = 256
+	runSize   = 8
+	runsAhead = 2
+)
 
-// extent is the bytes of a file from start up to end.
-type extent struct{ start, end int }
+// runs goes through the places in file of the examples ids.
+type runs struct {
+	column *Column
+	file   []byte
+	ids    []int64
 
-// locate fills room with the extents of the examples ids, and loads their ends.
-func (c *Column) locate(room *[groupSize]extent, file []byte, ids []int64) []extent {
-	offset, size := int(c.dataset.Offset), c.rowBytes
-	extents := room[:len(ids)]
-	if s := c.spans; s != nil && s.wraps == nil {
-		starts, stride := s.starts, s.stride
-		for i, id := range ids {
-			extents[i] = extent{offset + int(starts[id*stride])*size, offset + int(starts[(id+1)*stride])*size}
-		}
-	} else {
+	group                 [groupSize]memhint.Extent
+	done, fetched, filled int
+}
+
+// next returns the next few extents, or none at the end.
+func (r *runs) next() []memhint.Extent {
+	if r.done == r.filled {
+		r.done, r.fetched, r.filled = 0, 0, min(len(r.ids), groupSize)
+		r.column.locate(r.group[:r.filled], r.ids[:r.filled])
+		r.ids = r.ids[r.filled:]
+	}
+	start, wanted := r.done, min(r.done+(1+runsAhead)*runSize, r.filled)
+	memhint.Prefetch(r.file, r.group[r.fetched:wanted])
+	r.done, r.fetched = min(start+runSize, r.filled), wanted
+	return r.group[start:r.done]
+}
+
+func (c *Column) locate(extents []memhint.Extent, ids []int64) {
+	offset, size, s := int(c.dataset.Offset), c.rowBytes, c.spans
+	if s == nil || s.wraps != nil {
 		for i, id := range ids {
 			first, n := s.of(id)
-			extents[i] = extent{offset + int(first)*size, offset + int(first+n)*size}
+			extents[i] = memhint.Extent{Start: offset + int(first)*size, End: offset + int(first+n)*size}
 		}
+		return
 	}
-	var touched byte
-	for _, e := range extents {
-		if e.start < e.end {
-			touched += file[e.start] + file[e.end-1]
-		}
+	starts, stride := s.starts, s.stride
+	for i, id := range ids {
+		extents[i] = memhint.Extent{Start: offset + int(starts[id*stride])*size, End: offset + int(starts[(id+1)*stride])*size}
 	}
-	runtime.KeepAlive(touched)
-	return extents
 }
 
 func (c *Column) readMapped(file []byte, ids []int64, dst *pipe.Column) {
-	var room [groupSize]extent
 	at, stride, ready := 0, dst.Width*dst.StepBytes(), isReady(&c.Type)
-	for group := range slices.Chunk(ids, groupSize) {
-		for _, e := range c.locate(&room, file, group) {
+	r := runs{column: c, file: file, ids: ids}
+	for run := r.next(); len(run) > 0; run = r.next() {
+		for _, e := range run {
 			if ready {
-				copy(dst.Data[at:], file[e.start:e.end])
+				copy(dst.Data[at:], file[e.Start:e.End])
 			} else {
-				convert(dst.Data[at:], file[e.start:e.end], &c.Type)
+				convert(dst.Data[at:], file[e.Start:e.End], &c.Type)
 			}
 			at += stride
 		}
@@ -55,10 +67,10 @@ func (c *Column) readMapped(file []byte, ids []int64, dst *pipe.Column) {
 }
 
 func (c *Column) eachMappedElement(file []byte, ids []int64, use func([]byte)) error {
-	var room [groupSize]extent
-	for group := range slices.Chunk(ids, groupSize) {
-		for _, e := range c.locate(&room, file, group) {
-			if err := c.eachStoredElement(file, file[e.start:e.end], use); err != nil {
+	r := runs{column: c, file: file, ids: ids}
+	for run := r.next(); len(run) > 0; run = r.next() {
+		for _, e := range run {
+			if err := c.eachStoredElement(file, file[e.Start:e.End], use); err != nil {
 				return err
 			}
 		}
@@ -68,10 +80,10 @@ func (c *Column) eachMappedElement(file []byte, ids []int64, use func([]byte)) e
 
 // appendMappedFixed is eachMappedElement for fixed-length strings, which most tags are.
 func (c *Column) appendMappedFixed(file []byte, ids []int64, dst *pipe.Strings) {
-	var room [groupSize]extent
-	for group := range slices.Chunk(ids, groupSize) {
-		for _, e := range c.locate(&room, file, group) {
-			for at := e.start; at < e.end; at += c.Type.Size {
+	r := runs{column: c, file: file, ids: ids}
+	for run := r.next(); len(run) > 0; run = r.next() {
+		for _, e := range run {
+			for at := e.Start; at < e.End; at += c.Type.Size {
 				dst.Append(c.Type.Unpad(file[at : at+c.Type.Size]))
 			}
 		}

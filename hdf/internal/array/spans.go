@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/gopipe/gopipe/hdf/internal/memhint"
 )
 
 // Spans cuts rows into sequences that lie end to end. A nil Spans makes each row an example.
@@ -29,7 +31,7 @@ func ReadSpans(ctx context.Context, a *Array) ([]*Spans, error) {
 		return nil, err
 	}
 	width := int(product(1, a.Shape))
-	starts := make([]uint32, (int(a.Rows)+1)*width)
+	starts := memhint.Make[uint32]((int(a.Rows) + 1) * width)
 	columns := make([]*Spans, width)
 	for c := range columns {
 		columns[c] = &Spans{examples: int(a.Rows), starts: starts[c:], stride: int64(width)}
@@ -61,7 +63,7 @@ func (s *Spans) length(id int64) int32 {
 
 // lengths returns a new list each time: it is as large as the Spans, and callers keep it themselves.
 func (s *Spans) lengths() []int32 {
-	lengths := make([]int32, s.examples)
+	lengths := memhint.Make[int32](s.examples)
 	starts, stride := s.starts, int(s.stride)
 	for id := range lengths {
 		lengths[id] = int32(starts[(id+1)*stride] - starts[id*stride])

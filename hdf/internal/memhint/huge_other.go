@@ -1,0 +1,5 @@
+//go:build !linux
+
+package memhint
+
+func adviseHugePages[T any]([]T) {}
