@@ -36,8 +36,10 @@ func TestYAMLInTheDocsLoads(t *testing.T) {
 			blocks++
 			line := 1 + strings.Count(string(text[:match[0]]), "\n")
 			t.Run(fmt.Sprintf("%s:%d", filepath.Base(page), line), func(t *testing.T) {
-				if _, err := gopipe.Load(writeFiles(t, "p.yaml", "{}"), completed(t, string(text[match[2]:match[3]]))...); err != nil {
-					t.Error(err)
+				for _, excerpt := range alternatives(string(text[match[2]:match[3]])) {
+					if _, err := gopipe.Load(writeFiles(t, "p.yaml", "{}"), completed(t, excerpt)...); err != nil {
+						t.Error(err)
+					}
 				}
 			})
 		}
@@ -45,6 +47,19 @@ func TestYAMLInTheDocsLoads(t *testing.T) {
 	if blocks == 0 {
 		t.Error("found no YAML in the docs")
 	}
+}
+
+// alternatives splits a block that lists several spellings of source.
+func alternatives(block string) []string {
+	const key = "source:"
+	if !strings.HasPrefix(block, key) {
+		return []string{block}
+	}
+	excerpts := strings.Split("\n"+block, "\n"+key)[1:]
+	for i := range excerpts {
+		excerpts[i] = key + excerpts[i]
+	}
+	return excerpts
 }
 
 // completed returns the overrides that make a whole pipeline of an excerpt: a list of stages,

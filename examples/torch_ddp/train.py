@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 import torch
 import torch.distributed as dist
 
