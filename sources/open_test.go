@@ -29,7 +29,8 @@ func TestPathsExpandInNaturalOrderAndRowsCountAcrossFiles(t *testing.T) {
 	dir := folder(t,
 		"parts/p-10.tsv", "a\tb\nten\t.\n", "parts/p-2.tsv", "b\ta\n.\ttwo\n.\tdeux\n", "parts/p-01.tsv", "a\tb\none\t.\n", "parts/p-3.tsv", "a\tb\n",
 		"parts/.p-0.tsv", "hidden", "parts/README.md", "notes", "parts/_SUCCESS", "")
-	for _, paths := range [][]string{{"parts"}, {"parts/*.tsv"}, {"**/p-*.tsv"}, {"parts/p-01.tsv", "p*/p-[23].tsv", filepath.Join(dir, "parts/p-10.tsv")}} {
+	t.Setenv("HOME", dir)
+	for _, paths := range [][]string{{"parts"}, {"~/parts"}, {"parts/*.tsv"}, {"**/p-*.tsv"}, {"parts/p-01.tsv", "p*/p-[23].tsv", filepath.Join(dir, "parts/p-10.tsv")}} {
 		rows, err := st.Drain(sources.Spec{Path: paths}.Open(t.Context(), dir))
 		st.Check(t, err)
 		st.Equal(t, rows, `0: a="one" b="."`, `1: a="two" b="."`, `2: a="deux" b="."`, `3: a="ten" b="."`)
@@ -64,6 +65,7 @@ func TestOpenRefuses(t *testing.T) {
 		"a.xlsx":        "a.xlsx is a ZIP archive",
 		"noise.bin":     "noise.bin is corrupt or in an unknown format",
 		"emtpy.hdf":     `emtpy.hdf: no such file or directory: did you mean "empty.hdf"?`,
+		"$DATA/a.tsv":   "variables are not expanded",
 		"link":          "link is a link to gone",
 		"missing-*.hdf": "no file matches " + filepath.Join(dir, "missing-*.hdf"),
 		"dict":          "holds the splits train, validation",

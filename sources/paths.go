@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gopipe/gopipe/internal/suggest"
+	"github.com/gopipe/gopipe/internal/userpath"
 )
 
 // file is a path, with the partitions that the folders on the way to it have named.
@@ -38,7 +39,7 @@ func expand(dir string, paths []string) ([]file, error) {
 			files = append(files, file{path: path})
 			continue
 		}
-		matches, err := match(dir, path)
+		matches, err := match(dir, userpath.Expand(path))
 		if err != nil {
 			return nil, err
 		}
@@ -148,6 +149,9 @@ func unreadable(path string, err error) error {
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s: %w: check the path and its permissions", path, err)
+	}
+	if strings.Contains(path, "$") {
+		return fmt.Errorf("%s: %w: variables are not expanded, so write the path out or pass it with --set", path, err)
 	}
 	if target, linkErr := os.Readlink(path); linkErr == nil {
 		return fmt.Errorf("%s is a link to %s: %w: restore that file", path, target, err)

@@ -3,7 +3,10 @@ package blocks
 import (
 	"container/list"
 	"runtime"
+	"runtime/metrics"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -13,15 +16,19 @@ const (
 	leastWhole = 2
 	// leastGarbage keeps a small budget from collecting all the time.
 	leastGarbage = 16 << 20
+	lookEvery    = 1 << 20
 )
 
 // Budget bounds the memory of all the caches that share it. Its lock guards their state too.
 type Budget struct {
 	mu sync.Mutex
-	// capacity is for live blocks; the rest of the budget is for garbage and for blocks being decoded.
-	capacity, mostGarbage int64
-	whole, thinned        shelf
-	garbage               int64
+	// capacity is for held blocks. The blocks being decoded get room, and garbage as much again.
+	capacity, room int64
+	decoding       *semaphore.Weighted
+	whole, thinned shelf
+	// shelved counts the bytes added since the heap was last looked at.
+	shelved    int64
+	collecting sync.Mutex
 	// announced estimates the bytes of all announced examples that are still unread.
 	announced float64
 	// trust shrinks the horizons when that estimate proves too low.
@@ -39,7 +46,8 @@ type shelf struct {
 
 // NewBudget returns a budget of so many bytes.
 func NewBudget(bytes int64) *Budget {
-	return &Budget{capacity: bytes - bytes/4, mostGarbage: max(bytes/8, leastGarbage), trust: 1}
+	room := max(bytes/8, leastGarbage)
+	return &Budget{capacity: bytes - bytes/4, room: room, decoding: semaphore.NewWeighted(room), trust: 1}
 }
 
 var shared sync.Map
@@ -66,6 +74,7 @@ func (b *Budget) shelve(e *entry, block Block, on *shelf) {
 	e.block, e.size, e.shelf = block, int64(block.Size())+entryOverhead, on
 	e.place = on.PushFront(e)
 	on.bytes += e.size
+	b.shelved += e.size
 }
 
 func (b *Budget) unshelve(e *entry) {
@@ -75,7 +84,6 @@ func (b *Budget) unshelve(e *entry) {
 	e.cache.touched(e)
 	e.shelf.Remove(e.place)
 	e.shelf.bytes -= e.size
-	b.garbage += e.size
 	e.block, e.shelf, e.place = nil, nil, nil
 }
 
@@ -100,16 +108,24 @@ func (b *Budget) makeRoom() {
 	}
 }
 
-// collect frees dropped blocks once they add up. Left alone, the collector lets the heap grow to
-// twice the budget. Blocks hold no pointers, so a collection is cheap.
+// collect frees dropped blocks, and what their decoders left, once that adds up. Left alone, the
+// collector lets the heap grow to twice the budget. Blocks hold no pointers, so a collection is cheap.
 func (b *Budget) collect() {
 	b.mu.Lock()
-	due := b.garbage > b.mostGarbage
-	if due {
-		b.garbage = 0
+	look := b.shelved > lookEvery && b.whole.bytes+b.thinned.bytes > b.capacity/4
+	if look {
+		b.shelved = 0
 	}
 	b.mu.Unlock()
-	if due {
+	if !look {
+		return
+	}
+	b.collecting.Lock()
+	defer b.collecting.Unlock()
+	heap := [...]metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap[:])
+	// In a program with a large heap of its own, each collection must gain more.
+	if all, live := int64(heap[0].Value.Uint64()), int64(heap[1].Value.Uint64()); all-live > max(b.room, live/8) {
 		runtime.GC()
 	}
 }

@@ -35,8 +35,9 @@ type Cache struct {
 	stores []Store
 	// inUse marks the stores read since the announcement. Only they are read ahead, which spares a projection the others.
 	inUse []bool
-	// exampleBytes estimates what keeping one example costs.
+	// exampleBytes estimates what keeping one example costs, and storeBytes its values in each store.
 	exampleBytes float64
+	storeBytes   []float64
 
 	ctx     context.Context // of reading ahead
 	cancel  context.CancelFunc
@@ -71,7 +72,8 @@ type entry struct {
 func New(budget *Budget, examples int, stores ...Store) *Cache {
 	c := &Cache{budget: budget, stores: stores, inUse: make([]bool, len(stores)), entries: map[key]*entry{}, order: order{examples: examples}}
 	for _, store := range stores {
-		c.exampleBytes += float64(store.Size())/float64(max(examples, 1)) + pieceOverhead
+		size := float64(max(store.Size(), 0)) / float64(max(examples, 1))
+		c.storeBytes, c.exampleBytes = append(c.storeBytes, size), c.exampleBytes+size+pieceOverhead
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
@@ -92,7 +94,8 @@ func (c *Cache) Expect(ids []int64) {
 	}
 }
 
-// Piece returns an example's part of one block of stores[store]. The bytes stay valid and must not be changed.
+// Piece returns an example's part of one block of stores[store]. The bytes must not be changed.
+// Copy them before asking for more: they keep their whole block in memory, outside the budget.
 func (c *Cache) Piece(ctx context.Context, store, block int, id int64) ([]byte, error) {
 	for {
 		c.budget.mu.Lock()
@@ -184,9 +187,14 @@ func (e *entry) holds(id int64) bool {
 // decode runs the decode that the caller has claimed by setting e.decoding.
 // A failure is not kept: whoever needs the block meets it again.
 func (c *Cache) decode(ctx context.Context, e *entry, ahead bool) (Block, error) {
-	block, err := c.stores[e.store].Decode(ctx, e.key.block)
-	b := c.budget
-	defer b.collect()
+	b, cost := c.budget, c.decodingCost(e.key)
+	var block Block
+	err := b.decoding.Acquire(ctx, cost)
+	if err == nil {
+		defer b.decoding.Release(cost)
+		defer b.collect()
+		block, err = c.stores[e.store].Decode(ctx, e.key.block)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	c.decodes++
@@ -206,6 +214,12 @@ func (c *Cache) decode(ctx context.Context, e *entry, ahead bool) (Block, error)
 	}
 	b.makeRoom()
 	return block, nil
+}
+
+// decodingCost estimates the memory that decoding a block takes. Two may always be decoded at once.
+func (c *Cache) decodingCost(k key) int64 {
+	first, end := c.stores[k.store].Examples(k.block)
+	return int64(min(2*float64(end-first)*c.storeBytes[k.store], float64(c.budget.room/2)))
 }
 
 func (c *Cache) forgetIfEmpty(e *entry) {

@@ -55,8 +55,6 @@ func (d *decoded) close() {
 }
 
 func (d *decoded) read(ctx context.Context, ids []int64, wanted []int, columns []*pipe.Column, s *scratch) error {
-	// Blocks must not outlive the cache's hold on them.
-	defer func() { clear(s.pieces); clear(s.cells) }()
 	s.pieces = slices.Grow(s.pieces[:0], len(ids))[:len(ids)]
 	s.cells = slices.Grow(s.cells[:0], len(ids))[:len(ids)]
 	at := home{store: -1}
@@ -79,21 +77,21 @@ func (d *decoded) read(ctx context.Context, ids []int64, wanted []int, columns [
 	return nil
 }
 
-// fetch sets s.pieces to the examples' rows in one store.
+// fetch sets s.pieces to copies of the examples' rows in one store. The rows themselves would keep
+// their whole blocks in memory, and one shuffled batch can touch every block.
 func (d *decoded) fetch(ctx context.Context, store int, ids []int64, s *scratch) error {
-	s.spilled = s.spilled[:0]
+	s.copied = s.copied[:0]
 	for i, id := range ids {
 		batch, row := d.locate(id)
 		piece, err := d.cache.Piece(ctx, store, batch, id)
-		if err == nil && len(piece) == 0 {
-			start := len(s.spilled)
-			s.spilled, err = d.stores[store].appendSpilled(s.spilled, batch, row)
-			piece = s.spilled[start:]
+		start := len(s.copied)
+		if s.copied = append(s.copied, piece...); err == nil && len(piece) == 0 {
+			s.copied, err = d.stores[store].appendSpilled(s.copied, batch, row)
 		}
 		if err != nil {
 			return err
 		}
-		s.pieces[i] = piece
+		s.pieces[i] = s.copied[start:]
 	}
 	return nil
 }

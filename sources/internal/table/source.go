@@ -238,7 +238,7 @@ type scratch struct {
 	values  cell.Values
 	pieces  [][]byte
 	cells   []cell.Cell
-	spilled []byte
+	copied  []byte
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
