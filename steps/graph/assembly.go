@@ -23,6 +23,9 @@ type assembly struct {
 // deepestBlock stops a block that contains itself.
 const deepestBlock = 64
 
+// mostNodes stops blocks that multiply each other before they fill the memory.
+const mostNodes = 100_000
+
 func (a *assembly) declare(name, owner string, op Op) error {
 	switch {
 	case name == "":
@@ -35,6 +38,8 @@ func (a *assembly) declare(name, owner string, op Op) error {
 		return fmt.Errorf("a data field is called %q too: rename the node", name)
 	case strings.Count(name, ".") > deepestBlock:
 		return errors.New("blocks nest without end: no block may contain itself")
+	case len(a.pending) >= mostNodes:
+		return fmt.Errorf("the graph expands into more than %d nodes: use fewer layers or nested blocks", mostNodes)
 	}
 	a.pending[name] = &Builder{assembly: a, name: name, owner: owner, op: op}
 	return nil
@@ -44,12 +49,12 @@ func (a *assembly) build(b *Builder) (*Value, error) {
 	if v := a.graph.named[b.name]; v != nil {
 		return v, nil
 	}
-	if at := slices.Index(a.path, b.name); at >= 0 {
-		return nil, fmt.Errorf("the graph has a cycle, %s: take one of these from another node", a.cycle(at))
+	if b.started {
+		return nil, fmt.Errorf("the graph has a cycle, %s: take one of these from another node", a.cycle(slices.Index(a.path, b.name)))
 	}
-	a.path = append(a.path, b.name)
+	a.path, b.started = append(a.path, b.name), true
 	v, err := b.op.Build(b)
-	a.path = a.path[:len(a.path)-1]
+	a.path, b.started = a.path[:len(a.path)-1], false
 	if b.err != nil {
 		err = b.err
 	}

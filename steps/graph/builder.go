@@ -3,6 +3,7 @@ package graph
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -17,6 +18,8 @@ type Builder struct {
 	op       Op
 	params   []*Param
 	err      error
+	// started is true while the op's Build runs.
+	started bool
 }
 
 // Name returns the node's full name.
@@ -140,6 +143,10 @@ func (b *Builder) Emit(layer Layer, width int, inputs ...*Value) *Value {
 // is that sum divided by the rows of all batches on all ranks; weight scales its gradient.
 func (b *Builder) EmitLoss(layer Layer, weight float32, inputs ...*Value) *Value {
 	v := b.emit(layer, Loss, 0, inputs)
+	if node, ok := v.foreseen[v.axis]; ok && b.err == nil {
+		b.err = fmt.Errorf("its scores see the targets that they are to predict, since node %q attends to all of what comes from shift_right: "+
+			"give that node another memory", node)
+	}
 	b.assembly.graph.losses = append(b.assembly.graph.losses, loss{v, weight})
 	return v
 }
@@ -147,7 +154,14 @@ func (b *Builder) EmitLoss(layer Layer, weight float32, inputs ...*Value) *Value
 func (b *Builder) emit(layer Layer, kind Kind, width int, inputs []*Value) *Value {
 	g, rows := b.assembly.graph, inputs[0]
 	v := g.add(&Value{name: b.name, kind: kind, width: width, axis: rows.axis, axisName: rows.axisName, learned: len(b.params) > 0})
+	stepwise, says := layer.(StepwiseLayer)
+	looksAhead := says && !stepwise.Stepwise()
+	v.foreseen = map[int]string{}
 	for _, in := range inputs {
+		maps.Copy(v.foreseen, in.foreseen)
+		if looksAhead && in.shifted && in != rows {
+			v.foreseen[in.axis] = b.owner
+		}
 		v.learned = v.learned || in.learned
 		v.shifted = v.shifted || in.shifted && in.axis == v.axis
 	}

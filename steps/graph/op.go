@@ -25,6 +25,7 @@ type Layer interface {
 
 // StepwiseLayer is a Layer that may take part in decoding, where each Forward sees only the
 // newest position of each sequence. A layer that treats each row by itself needs no more than to say so.
+// One that says false is taken to read every row of its inputs after the first.
 type StepwiseLayer interface {
 	Layer
 	Stepwise() bool

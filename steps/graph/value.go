@@ -36,6 +36,8 @@ type Value struct {
 	learned bool
 	// shifted is true if the rows derive from earlier targets, so that looking ahead would cheat.
 	shifted bool
+	// foreseen names, by axis, a node upstream that has looked ahead along shifted rows.
+	foreseen map[int]string
 }
 
 // Name returns the name of the field or node.

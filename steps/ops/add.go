@@ -38,5 +38,10 @@ func (op Add) Build(b *graph.Builder) (*graph.Value, error) {
 			return nil, err
 		}
 	}
-	return b.Emit(rowwise{x: x, width: x.Width(), residual: terms[last]}, x.Width(), x, terms[last]), nil
+	// The sum has the rows of its first input, and must stay known as shifted in whichever order it is written.
+	residual := terms[last]
+	if residual.Shifted() && !x.Shifted() {
+		x, residual = residual, x
+	}
+	return b.Emit(rowwise{x: x, width: x.Width(), residual: residual}, x.Width(), x, residual), nil
 }

@@ -203,6 +203,17 @@ func TestBadNodesAreRefusedWithTheirKey(t *testing.T) {
 			nodes{"p": ops.ShiftRight{From: "target"}, "e": ops.Embed{From: "p", Dim: "4"}, "y": ops.Attention{From: "e", Heads: 2}},
 			"causal", "would see the targets that it is to predict",
 		},
+		{
+			nodes{
+				"p": ops.ShiftRight{From: "target"}, "e": ops.Embed{From: "p", Dim: "6"},
+				"sum": ops.Add{From: []string{"in", "e"}}, "y": ops.Attention{From: "sum", Heads: 2},
+			},
+			"causal", "would see the targets that it is to predict",
+		},
+		{
+			nodes{"p": ops.ShiftRight{From: "target"}, "e": ops.Embed{From: "p", Dim: "4"}, "y": ops.Attention{From: "in", Memory: "e", Heads: 2}},
+			"", `node "loss": its scores see the targets that they are to predict, since node "y"`,
+		},
 		{nodes{"y": ops.ReLU{From: "in"}, "out": ops.Linear{From: "y", Dim: "4"}}, "from", `"out" is [x, 4], but target "target" has 5 classes`},
 		{nodes{"y": ops.ReLU{From: "in"}, "x": ops.ReLU{From: "in"}}, "", `a data field is called "x" too`},
 	} {

@@ -51,6 +51,9 @@ func TestSpanSpellings(t *testing.T) {
 		if err := got.UnmarshalText([]byte(text)); err != nil || got != want {
 			t.Errorf("%q gives %+v and %v, want %+v", text, got, err, want)
 		}
+		if err := got.UnmarshalText([]byte(want.String())); err != nil || got != want {
+			t.Errorf("%q does not read back: %v", want, err)
+		}
 	}
 	for _, text := range []string{"60", "0.25", "1.5 steps", "-1 steps", "101%", "nan epochs", "steps", "3 days"} {
 		if err := new(optim.Span).UnmarshalText([]byte(text)); err == nil {

@@ -35,6 +35,18 @@ func (s *Span) UnmarshalText(text []byte) error {
 	return fmt.Errorf(`%q is no stretch of training: write a number with its unit, such as "60 steps", "1 epoch" or "25%%"`, text)
 }
 
+// String returns the span as it is written.
+func (s Span) String() string {
+	switch {
+	case s.Epochs != 0:
+		return fmt.Sprintf("%g epochs", s.Epochs)
+	case s.Share != 0:
+		return fmt.Sprintf("%.10g%%", 100*s.Share)
+	default:
+		return fmt.Sprintf("%d steps", s.Steps)
+	}
+}
+
 // steps returns the span's length, taking every epoch to be as long as the current one.
 func (s Span) steps(at Time) float64 {
 	return float64(s.Steps) + (s.Epochs+s.Share*float64(at.Epochs))*float64(at.EpochSteps)

@@ -1,0 +1,107 @@
+package device_test
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/gopipe/gopipe/device"
+)
+
+// ledger is a device that only keeps account of its memory.
+type ledger struct {
+	device.Device
+	t          *testing.T
+	room, made int
+	sizes      map[uint64]int
+}
+
+func (l *ledger) Alloc(dtype device.DType, n int) (device.Buffer, error) {
+	size := n * dtype.Size()
+	if size > l.room {
+		return device.Buffer{}, device.ErrOutOfMemory
+	}
+	l.room, l.made = l.room-size, l.made+1
+	address := uint64(l.made) << 32
+	l.sizes[address] = size
+	return device.RemoteBuffer(dtype, address, n), nil
+}
+
+func (l *ledger) Free(b device.Buffer) {
+	if size, ok := l.sizes[b.Address()]; !ok || size != b.Size() {
+		l.t.Errorf("freed %d bytes of a block of %d", b.Size(), size)
+	}
+	l.room += b.Size()
+	delete(l.sizes, b.Address())
+}
+
+type failable struct {
+	device.Stream
+	err error
+}
+
+func (f *failable) Fail(err error) { f.err = err }
+func (f *failable) Err() error     { return f.err }
+
+func newPool(t *testing.T, room int) (*device.Pool, *ledger, *failable) {
+	dev, stream := &ledger{t: t, room: room, sizes: map[uint64]int{}}, new(failable)
+	return device.NewPool(dev, stream), dev, stream
+}
+
+func TestBuffersInUseAreDistinctAndLargeEnough(t *testing.T) {
+	pool, dev, _ := newPool(t, 1<<30)
+	rng := rand.New(rand.NewPCG(1, 2))
+	var held []device.Buffer
+	for range 5000 {
+		if len(held) > rng.IntN(40) {
+			i := rng.IntN(len(held))
+			pool.Put(held[i])
+			held = slices.Delete(held, i, i+1)
+		}
+		// Lengths lie on and beside the boundaries of the size classes.
+		dtype, n := device.DType(1+rng.IntN(6)), max(rng.IntN(4)<<rng.IntN(14)+rng.IntN(3)-1, 0)
+		b := pool.Get(dtype, n)
+		if block := dev.sizes[b.Address()]; b.Len() != n || b.Type() != dtype || block < b.Size() || block > max(b.Size()*3/2, 768) {
+			t.Fatalf("asked for %d of %v, got %+v in a block of %d bytes", n, dtype, b, block)
+		}
+		if slices.ContainsFunc(held, func(other device.Buffer) bool { return other.Address() == b.Address() }) {
+			t.Fatalf("%+v is in use", b)
+		}
+		held = append(held, b)
+	}
+	for _, b := range held {
+		pool.Put(b)
+	}
+	if pool.Release(); len(dev.sizes) != 0 {
+		t.Errorf("%d blocks were never freed", len(dev.sizes))
+	}
+}
+
+func TestAWarmPoolAllocatesNothing(t *testing.T) {
+	pool, dev, _ := newPool(t, 1<<20)
+	allocations := testing.AllocsPerRun(10, func() {
+		pool.Put(pool.Get(device.Float32, 1000))
+		pool.Put(pool.Get(device.Uint8, 4096))
+		pool.Put(device.Buffer{})
+	})
+	if allocations != 0 || dev.made != 1 {
+		t.Errorf("%v allocations a round on the host, and %d in all on the device", allocations, dev.made)
+	}
+}
+
+func TestAFullDeviceGetsIdleBuffersBackBeforeTheStreamFails(t *testing.T) {
+	pool, dev, stream := newPool(t, 8192)
+	pool.Put(pool.Get(device.Uint8, 4096))
+	if b := pool.Get(device.Uint8, 8192); stream.err != nil || dev.sizes[b.Address()] != 8192 {
+		t.Fatalf("got %+v and %v", b, stream.err)
+	}
+	b := pool.Get(device.Float32, 5)
+	if !errors.Is(stream.err, device.ErrOutOfMemory) || b.Len() != 5 || b.Address() != 0 {
+		t.Fatalf("got %+v and %v", b, stream.err)
+	}
+	pool.Put(b)
+	if pool.Release(); len(dev.sizes) != 1 {
+		t.Errorf("%d blocks are left, want the one in use", len(dev.sizes))
+	}
+}
