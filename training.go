@@ -9,7 +9,6 @@ import (
 
 	"github.com/gopipe/gopipe/internal/config"
 	"github.com/gopipe/gopipe/internal/suggest"
-	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/steps"
 	"github.com/gopipe/gopipe/steps/graph"
 )
@@ -122,26 +121,22 @@ func (p *Pipeline) requireGraph() error {
 // CheckFirstBatch feeds the graph of c, from Training, the first batch of each dataset. That finds
 // what only lengths can show, such as scores and targets that do not match position by position.
 func (p *Pipeline) CheckFirstBatch(ctx context.Context, c steps.Config) error {
-	datasets := []*pipe.Dataset{c.Data}
-	for _, e := range c.Evaluations {
-		datasets = append(datasets, e.Data)
+	epoch, err := c.Data.Epoch(ctx, p.Job(1), 0, 1)
+	if err != nil {
+		return err
 	}
-	for _, data := range datasets {
-		if data.Len() < 0 {
-			continue // What is read of a stream is gone.
+	for share, err := range epoch.Shares(ctx, 0) {
+		if err == nil && len(share.Batches) > 0 {
+			err = c.Graph.NewFeed().Pack(share.Batches[0])
 		}
-		epoch, err := data.Epoch(ctx, p.Job(1), 0, 1)
 		if err != nil {
-			return err
+			return p.placeRunError(err)
 		}
-		for share, err := range epoch.Shares(ctx, 0) {
-			if err == nil && len(share.Batches) > 0 {
-				err = c.Graph.NewFeed().Pack(share.Batches[0])
-			}
-			if err != nil {
-				return p.placeRunError(err)
-			}
-			break
+		break
+	}
+	for _, e := range c.Evaluations {
+		if err := e.CheckFirstBatch(ctx, c.Graph); err != nil {
+			return p.placeRunError(err)
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,6 +16,7 @@ const (
 	voteStop = iota
 	voteHasData
 	voteHasMore
+	voteUnloadable
 	voteExamples
 	voteClock
 	voteCounts
@@ -33,14 +35,21 @@ type agreement struct {
 	began      time.Time
 	clock      time.Duration
 	loader     *loader
+	fault      error
 	epochSteps int
 	votes      []int64
 }
+
+// errUnloadable ends the agreement at a step that some rank could not load. The job fails only when the
+// executor reaches that step, so that looking ahead costs none of the steps and checkpoints before it.
+var errUnloadable = errors.New("a rank could not load its data")
 
 // agreed is a step, or why there is none; neither means that the training or StopAfter is reached.
 type agreed struct {
 	work *work
 	err  error
+	// fault is this rank's cause of errUnloadable, if it has one.
+	fault error
 }
 
 func (r *Rank) agreeAhead(ctx context.Context) *agreement {
@@ -53,10 +62,10 @@ func (r *Rank) agreeAhead(ctx context.Context) *agreement {
 		defer a.closeEpoch()
 		for range a.asks {
 			w, err := a.next(ctx)
-			if !orderly(err) {
+			if !orderly(err) && !errors.Is(err, errUnloadable) {
 				r.fail(err)
 			}
-			a.steps <- agreed{w, err}
+			a.steps <- agreed{w, err, a.fault}
 		}
 	}()
 	a.ask()
@@ -70,6 +79,9 @@ func (a *agreement) take(ctx context.Context) (*work, error) {
 	asked := time.Now()
 	select {
 	case step := <-a.steps:
+		if errors.Is(step.err, errUnloadable) {
+			return nil, a.rank.failTogether(ctx, step.fault)
+		}
 		if step.work != nil {
 			waited := time.Since(asked)
 			step.work.waitedForData = min(max(step.work.loaded.Sub(asked), 0), waited)
@@ -97,27 +109,31 @@ func (a *agreement) close(cause error) {
 
 func (a *agreement) next(ctx context.Context) (*work, error) {
 	c := a.rank.config
-	for a.at.epoch <= c.Train.Epochs && (c.StopAfter <= 0 || a.at.step <= c.StopAfter) {
-		if a.loader == nil {
-			if err := a.openEpoch(ctx); err != nil {
-				return nil, err
-			}
-		}
-		w, err := a.round(ctx)
-		switch {
-		case err != nil:
-			return nil, err
-		case a.votes[voteStop] > 0:
-			return nil, errInterrupted
-		case a.goesOn(a.votes[voteHasData]):
-			a.advance(w)
-			return w, nil
-		case a.at.consumed == 0:
-			return nil, fmt.Errorf("data.%s gives no batch in epoch %d: check its source and filters, or use fewer ranks", c.Data.Name(), a.at.epoch)
-		}
-		a.closeEpoch()
+	if a.at.epoch > c.Train.Epochs || c.StopAfter > 0 && a.at.step > c.StopAfter {
+		return nil, nil
 	}
-	return nil, nil
+	if a.loader == nil {
+		if err := a.openEpoch(ctx); err != nil {
+			return nil, err
+		}
+	}
+	w, err := a.round(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.votes[voteStop] > 0:
+		return nil, errInterrupted
+	case a.votes[voteUnloadable] > 0:
+		return nil, errUnloadable
+	case a.goesOn(a.votes[voteHasData]):
+		a.advance(w)
+		return w, nil
+	case a.at.consumed == 0:
+		return nil, fmt.Errorf("data.%s gives no batch in epoch %d: check its source and filters, or use fewer ranks", c.Data.Name(), a.at.epoch)
+	}
+	// An epoch's last step knows that it is the last, so only a resume can run out of data.
+	return nil, fmt.Errorf("data.%s ends within the %d batches of epoch %d that the checkpoint has already used: "+
+		"give it the same data as before, or start a new run with another --output", c.Data.Name(), a.at.consumed, a.at.epoch)
 }
 
 // goesOn reports whether an epoch continues when this many ranks have data.
@@ -129,11 +145,9 @@ func (a *agreement) goesOn(ranks int64) bool {
 }
 
 func (a *agreement) round(ctx context.Context) (*work, error) {
-	w, err := a.loader.take()
-	if err != nil {
-		return nil, err
-	}
-	a.votes[voteHasData], a.votes[voteHasMore] = flag(w != nil), flag(a.loader.coming != nil)
+	w, fault := a.loader.take()
+	a.fault, a.votes[voteUnloadable] = fault, flag(fault != nil)
+	a.votes[voteHasData], a.votes[voteHasMore] = flag(w != nil), flag(a.loader.hasMore())
 	if w == nil {
 		w = a.pool.get()
 	}
@@ -172,8 +186,8 @@ func (a *agreement) openEpoch(ctx context.Context) error {
 	if a.epochSteps, err = a.agreeOnLength(ctx, max(epoch.Steps(), 0)); err != nil {
 		return err
 	}
-	a.loader, err = openLoader(ctx, r.config.Data, epoch, a.at.consumed, a.pool)
-	return err
+	a.loader = openLoader(ctx, r.config.Data, epoch, a.at.consumed, a.pool)
+	return nil
 }
 
 // agreeOnLength returns the job's steps in an epoch of which this rank has the given number.

@@ -118,6 +118,9 @@ func (c *checkpointer) collectTensors(ctx context.Context) (map[string]checkpoin
 		if err == nil && r.config.Train.Sync.local() {
 			host, err = r.download(ctx, weights.Master)
 		}
+		if err == nil {
+			err = c.checkFinite(host)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -136,6 +139,17 @@ func (c *checkpointer) collectTensors(ctx context.Context) (map[string]checkpoin
 		files[rankFile(rank)] = r.state.allTensors(host).File()
 		return err
 	})
+}
+
+// checkFinite finds an update that has overflowed, which the step's own check comes too early to see.
+func (c *checkpointer) checkFinite(weights []float32) error {
+	for _, p := range c.rank.config.Graph.Params() {
+		if slices.ContainsFunc(weights[p.Offset():][:p.Len()], func(x float32) bool { return x*0 != 0 }) {
+			return fmt.Errorf("step %d: the update has made parameter %q infinite or NaN; no checkpoint holds this step\n"+
+				"lower train.optimizer.lr or weight_decay", c.rank.progress.Step, p.Name())
+		}
+	}
+	return nil
 }
 
 // forEachRank lends move a buffer that can carry one rank's state, for each rank in turn.

@@ -76,12 +76,50 @@ func (e Evaluation) Validate(g *graph.Graph) error {
 	if err := g.Accepts(e.Data.Fields()); err != nil {
 		return fmt.Errorf("data.%s: %w", e.Data.Name(), err)
 	}
-	_, err := e.decoder(g)
+	_, err := e.newDecoder(g)
 	return err
 }
 
-// decoder returns nil for an evaluation that does not decode.
-func (e Evaluation) decoder(g *graph.Graph) (*graph.Decoder, error) {
+// CheckFirstBatch reports what only data can show of why a valid evaluation cannot run on g,
+// such as references without an end symbol.
+func (e Evaluation) CheckFirstBatch(ctx context.Context, g *graph.Graph) error {
+	decoder, err := e.newDecoder(g)
+	if err != nil {
+		return err
+	}
+	epoch, err := e.Data.Epoch(ctx, sharding.Job{Ranks: 1}, 0, 1)
+	if err != nil {
+		return err
+	}
+	for share, err := range epoch.Shares(ctx, 0) {
+		if err == nil && len(share.Batches) > 0 {
+			err = e.pack(g.NewFeed(), decoder, share.Batches[0])
+		}
+		return err
+	}
+	return e.errEmpty()
+}
+
+func (e Evaluation) errEmpty() error {
+	return fmt.Errorf("data.%s has no example to evaluate: check its source and filters", e.Data.Name())
+}
+
+// pack puts batch into feed, and checks that decoder, unless nil, could produce its targets.
+func (e Evaluation) pack(feed *graph.Feed, decoder *graph.Decoder, batch *pipe.Batch) error {
+	if err := feed.Pack(batch); err != nil {
+		return fmt.Errorf("data.%s: %w", e.Data.Name(), err)
+	}
+	for i := 0; decoder != nil && i < batch.Len(); i++ {
+		if _, ended := decode.Reference(decoder, feed, i); !ended {
+			return fmt.Errorf("data.%s: example %q, field %q: it lacks the end symbol that decoding stops at: encode it with append: eos",
+				e.Data.Name(), batch.Tags.At(i), decoder.Target().Name)
+		}
+	}
+	return nil
+}
+
+// newDecoder returns nil for an evaluation that does not decode.
+func (e Evaluation) newDecoder(g *graph.Graph) (*graph.Decoder, error) {
 	if e.Decode == "" {
 		return nil, nil
 	}
@@ -96,8 +134,11 @@ func (e Evaluation) decoder(g *graph.Graph) (*graph.Decoder, error) {
 }
 
 // Attach implements Extension.
-func (e Evaluation) Attach(_ context.Context, r *Rank) error {
+func (e Evaluation) Attach(ctx context.Context, r *Rank) error {
 	evaluator, err := newEvaluator(e, r)
+	if err == nil && r.Number() == 0 {
+		err = e.CheckFirstBatch(ctx, r.config.Graph)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,9 @@
 package steps
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -21,17 +23,19 @@ type evaluator struct {
 	rank *Rank
 	feed *graph.Feed
 	pool *device.Pool
-	// search is nil unless the evaluation decodes; source is nil unless that reads a field of labels.
+	// The rest is nil unless the evaluation decodes; source also unless that reads a field of labels.
+	decoder        *graph.Decoder
 	search         *decode.Greedy
 	target, source *pipe.Field
 }
 
 func newEvaluator(e Evaluation, r *Rank) (*evaluator, error) {
 	v := &evaluator{Evaluation: e, rank: r, feed: r.config.Graph.NewFeed(), pool: device.NewPool(r.device, r.stream)}
-	decoder, err := e.decoder(r.config.Graph)
+	decoder, err := e.newDecoder(r.config.Graph)
 	if decoder == nil {
 		return v, err
 	}
+	v.decoder = decoder
 	v.search, v.target = decode.NewGreedy(r.model, decoder, r.stream, v.pool, e.MaxLength), new(decoder.Target())
 	for _, field := range slices.Backward(decoder.Sources()) {
 		if len(field.Labels) > 0 {
@@ -53,7 +57,7 @@ func (v *evaluator) run(ctx context.Context, p Progress) error {
 	}
 	own, err := v.evaluateShare(ctx, weights)
 	if err != nil {
-		return explainMemory(err, "data."+v.Data.Name())
+		return err
 	}
 	all, err := own.merge(ctx, r)
 	if err != nil {
@@ -63,6 +67,7 @@ func (v *evaluator) run(ctx context.Context, p Progress) error {
 }
 
 // evaluateShare goes through the rank's batches. Ranks confer before each, so that a stop request is heard at once.
+// Bad data or a full device counts as such a request, so that the training which led here is saved before the run fails.
 func (v *evaluator) evaluateShare(ctx context.Context, weights graph.Weights) (*outputs, error) {
 	r := v.rank
 	epoch, err := v.Data.Epoch(ctx, sharding.Job{Seed: r.config.Seed, Ranks: r.Ranks()}, r.Number(), 1)
@@ -78,10 +83,8 @@ func (v *evaluator) evaluateShare(ctx context.Context, weights graph.Weights) (*
 		// A source that blocks is no excuse for missing a deadline.
 		r.setBusy("")
 		share, err, more := next()
-		if err != nil {
-			return nil, err
-		}
-		votes := []int64{voteStop: r.stop.vote(), voteHasData: flag(more)}
+		r.postponed = cmp.Or(r.postponed, err)
+		votes := []int64{voteStop: r.stop.vote() + flag(r.postponed != nil), voteHasData: flag(more)}
 		if err := r.control.Sum(ctx, r.call("evaluation round"), votes); err != nil {
 			return nil, err
 		}
@@ -94,20 +97,40 @@ func (v *evaluator) evaluateShare(ctx context.Context, weights graph.Weights) (*
 		case !more:
 			continue
 		}
-		for _, batch := range share.Batches {
-			if err := v.evaluateBatch(ctx, weights, batch, own); err != nil {
-				return nil, fmt.Errorf("data.%s: %w", v.Data.Name(), err)
-			}
+		if err := v.evaluateBatches(ctx, weights, share.Batches, own); err != nil {
+			return nil, fmt.Errorf("data.%s: %w", v.Data.Name(), err)
 		}
 		share.Release()
 	}
 }
 
+// evaluateBatches postpones the faults that leave the weights sound.
+func (v *evaluator) evaluateBatches(ctx context.Context, weights graph.Weights, batches []*pipe.Batch, own *outputs) error {
+	r := v.rank
+	for _, batch := range batches {
+		if r.postponed = v.pack(v.feed, v.decoder, batch); r.postponed != nil {
+			return nil
+		}
+		err := v.evaluateBatch(ctx, weights, batch, own)
+		if errors.Is(err, device.ErrOutOfMemory) {
+			r.postponed = fmt.Errorf("evaluate.%s: %w: lower data.%s.batch.max_tokens", v.Name, err, v.Data.Name())
+			if v.MaxLength > 0 {
+				r.postponed = fmt.Errorf("%w or evaluate.%s.max_length", r.postponed, v.Name)
+			}
+			// The failed stream takes no more work, and the checkpoint needs one.
+			r.stream, err = r.device.NewStream()
+			return err
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// evaluateBatch adds the outputs for batch, which is in the feed, to own.
 func (v *evaluator) evaluateBatch(ctx context.Context, weights graph.Weights, batch *pipe.Batch, own *outputs) error {
 	r := v.rank
-	if err := v.feed.Pack(batch); err != nil {
-		return err
-	}
 	losses := v.pool.Get(device.Float32, len(own.counts))
 	defer v.pool.Put(losses)
 	device.Launch(r.stream, kernel.Zero{Dst: losses})
@@ -127,11 +150,7 @@ func (v *evaluator) evaluateBatch(ctx context.Context, weights graph.Weights, ba
 	}
 	own.hypotheses = append(own.hypotheses, hypotheses...)
 	for i := range batch.Len() {
-		reference, ended := v.search.Reference(v.feed, i)
-		if !ended {
-			return fmt.Errorf("example %q, field %q: it lacks the end symbol that decoding stops at: encode it with append: eos",
-				batch.Tags.At(i), v.target.Name)
-		}
+		reference, _ := decode.Reference(v.decoder, v.feed, i)
 		var source []int32
 		if v.source != nil {
 			source = v.feed.IDs(v.source.Name, i)

@@ -25,6 +25,7 @@ func (f ExtensionFunc) Attach(ctx context.Context, r *Rank) error { return f(ctx
 type Hook struct {
 	// Name is unique within the run.
 	Name string
+	// When may be nil for a hook that runs only AtStop.
 	When Trigger
 	// AtStop also runs the hook, as the last thing, when the run stops early.
 	AtStop bool
@@ -55,7 +56,7 @@ func (r *Rank) Observe(observer func(*Report) error) {
 // fire runs the hooks that the latest step triggers.
 func (r *Rank) fire(ctx context.Context) error {
 	for _, hook := range r.hooks {
-		if hook.When.Fires(r.progress) {
+		if hook.When != nil && hook.When.Fires(r.progress) {
 			r.due = append(r.due, hook.Name)
 		}
 	}

@@ -109,6 +109,18 @@ func TestAPanicInAHookFailsTheJob(t *testing.T) {
 	}
 }
 
+func TestAPanicInAnObserverFailsTheJob(t *testing.T) {
+	config := tinytask.Config(t)
+	config.Extensions = []steps.Extension{steps.ExtensionFunc(func(_ context.Context, r *steps.Rank) error {
+		r.Observe(func(*steps.Report) error { panic("a user's bug") })
+		return nil
+	})}
+	_, err := tryRun(t, config, 2)
+	if _, ok := errors.AsType[*pipe.PanicError](err); !ok {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCancellingAbandonsTheRun(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	config := tinytask.Config(t)

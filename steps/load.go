@@ -88,11 +88,12 @@ func (p *workPool) pack(share *pipe.Share) (*work, error) {
 type loader struct {
 	next func() (*work, error, bool)
 	stop func()
-	// coming is the next step, or nil after the rank's last.
+	// coming is the next step, or fault why it cannot be loaded; neither is set after the rank's last.
 	coming *work
+	fault  error
 }
 
-func openLoader(ctx context.Context, data *pipe.Dataset, epoch *pipe.Epoch, consumed int, pool *workPool) (*loader, error) {
+func openLoader(ctx context.Context, data *pipe.Dataset, epoch *pipe.Epoch, consumed int, pool *workPool) *loader {
 	ctx, cancel := context.WithCancel(ctx)
 	pack := func(share *pipe.Share) (*work, error) {
 		w, err := pool.pack(share)
@@ -104,17 +105,18 @@ func openLoader(ctx context.Context, data *pipe.Dataset, epoch *pipe.Epoch, cons
 	next, stop := iter.Pull2(gostreams.Through[*pipe.Share, *work](ctx, epoch.Shares(ctx, consumed),
 		func(shares streams.Source) streams.Outlet { return shares.Via(gostreams.Map(ctx, pack)) }))
 	l := &loader{next: next, stop: func() { cancel(); stop() }}
-	if _, err := l.take(); err != nil {
-		l.stop()
-		return nil, err
-	}
-	return l, nil
+	l.coming, l.fault, _ = l.next()
+	return l
 }
 
 // take returns the coming step, or nil, once it has looked at the one after.
 func (l *loader) take() (*work, error) {
+	if l.fault != nil {
+		return nil, l.fault
+	}
 	w := l.coming
-	var err error
-	l.coming, err, _ = l.next()
-	return w, err
+	l.coming, l.fault, _ = l.next()
+	return w, nil
 }
+
+func (l *loader) hasMore() bool { return l.coming != nil || l.fault != nil }

@@ -92,6 +92,27 @@ func (o *output) syncMetrics() (int64, error) {
 	return info.Size(), nil
 }
 
+// restartMetrics empties metrics.jsonl for a run from step 1. What an earlier run left there is all
+// that remains of it, and so moves to a file of its own.
+func (o *output) restartMetrics() error {
+	path := o.metrics.Name()
+	text, err := os.ReadFile(path)
+	if err != nil || len(text) == 0 {
+		return err
+	}
+	for n := 1; ; n++ {
+		aside := fmt.Sprintf("%s.old-%d", path, n)
+		if _, err := os.Lstat(aside); err == nil {
+			continue
+		}
+		if err := atomicfile.WriteFile(aside, text); err != nil {
+			return err
+		}
+		o.log.Info("there is no checkpoint, so training starts afresh; the earlier metrics are now " + aside)
+		return atomicfile.Explain(path, o.metrics.Truncate(0))
+	}
+}
+
 // cutMetrics removes what metrics.jsonl gained after the checkpoint of step, when it had size bytes.
 // The step is checked as well, in case the file was edited.
 func (o *output) cutMetrics(step int, size int64) error {

@@ -45,6 +45,8 @@ type Rank struct {
 	consumed int
 	scores   []Scores
 	clock    clock
+	// postponed is a fault that ends the run once the training so far is saved.
+	postponed error
 
 	// lastBatch is true during the rank's last backward pass of a step.
 	lastBatch  bool

@@ -125,7 +125,8 @@ func (p *reporter) flush(ctx context.Context) error {
 	return nil
 }
 
-func (p *reporter) read(ctx context.Context, c *receipt) error {
+func (p *reporter) read(ctx context.Context, c *receipt) (err error) {
+	defer recoverInto(&err)
 	for _, event := range [...]device.Event{c.ended, c.updated, c.reduced, c.computed, c.began} {
 		if err := event.Wait(ctx); err != nil {
 			return explainMemory(err, "data."+p.rank.config.Data.Name())

@@ -60,7 +60,7 @@ func (c *checkpointer) findStart(from *start) error {
 	}
 	if from.files == nil {
 		copy(from.state, r.config.Graph.InitialWeights(r.config.Seed))
-		return r.output.cutMetrics(0, 0)
+		return r.output.restartMetrics()
 	}
 	if err := c.restore(from); err != nil {
 		return fmt.Errorf("cannot resume from %s: %w\nundo the change, or start a new run with another --output", c.store.Path(step), err)
@@ -72,13 +72,23 @@ func (c *checkpointer) findStart(from *start) error {
 		}
 		r.Log().Warn("the damaged checkpoint is now " + aside)
 	}
-	if p := from.position; p.EndsEpoch && p.Epoch >= r.config.Train.Epochs {
-		r.Log().Info(fmt.Sprintf("%s has finished epoch %d: raise train.epochs to train on, or choose another --output to start again",
-			c.store.Path(step), p.Epoch))
-	} else {
-		r.Log().Info(fmt.Sprintf("resuming from %s, after step %d of epoch %d", c.store.Path(step), p.EpochStep, p.Epoch))
-	}
+	r.Log().Info(c.describeStart(from.position.Progress))
 	return cmp.Or(c.store.MarkLast(step), r.output.cutMetrics(step, from.position.MetricsBytes))
+}
+
+func (c *checkpointer) describeStart(p Progress) string {
+	config, path, finished := c.rank.config, c.store.Path(p.Step), p.Epoch
+	if !p.EndsEpoch {
+		finished--
+	}
+	switch {
+	case finished >= config.Train.Epochs:
+		return fmt.Sprintf("%s has finished epoch %d: raise train.epochs to train on, or choose another --output to start again", path, finished)
+	case config.StopAfter > 0 && p.Step >= config.StopAfter:
+		return fmt.Sprintf("%s has already reached step %d: raise --stop-after to train on", path, config.StopAfter)
+	default:
+		return fmt.Sprintf("resuming from %s, after step %d of epoch %d", path, p.EpochStep, p.Epoch)
+	}
 }
 
 // loadNewest reads the newest sound checkpoint's files, if there is any checkpoint, and lists the damaged ones after it.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -108,9 +109,14 @@ func TestAnInterruptedEvaluationIsMadeUpFor(t *testing.T) {
 		config, dev := fresh(t, whole), &watched{Source: tinytask.Words(t, 24)}
 		config.Evaluations = slices.Clone(config.Evaluations)
 		config.Evaluations[0].Data = tinytask.Dataset(t, "dev", dev, sharding.Config{Batch: sharding.Limits{MaxSeqs: 5}})
-		config.Evaluations[0].Data.Fingerprint()
-		request := requester(&config, syscall.SIGTERM)
-		dev.before = func(context.Context, []int64) error { request(); return nil }
+		request, training := requester(&config, syscall.SIGTERM), new(atomic.Bool)
+		config.Extensions = []steps.Extension{hook("begun", after(1), func(context.Context, *steps.Rank) error { training.Store(true); return nil })}
+		dev.before = func(context.Context, []int64) error {
+			if training.Load() {
+				request()
+			}
+			return nil
+		}
 		result := run(t, config, 2)
 		if result.Signal != syscall.SIGTERM || result.Finished || float64(result.Step) != column(t, whole, "eval", "step")[0] || len(result.Scores) > 0 {
 			t.Fatalf("stopped during the first evaluation: %+v", result)
@@ -213,5 +219,54 @@ func TestRaisingTheEpochsTrainsOnAndSaysWhatChanged(t *testing.T) {
 	config.Train.Epochs, config.Log = 3, slog.NewTextHandler(&log, nil)
 	if result := run(t, config, 1); result.Examples != 200 || !strings.Contains(log.String(), "train.epochs has changed since the checkpoint, from 2 to 3") {
 		t.Errorf("%+v, with the log:\n%s", result, log.String())
+	}
+}
+
+func TestARunWithNothingLeftToDoSaysWhy(t *testing.T) {
+	config := tinytask.Config(t)
+	run(t, stoppedAfter(config, 14), 1)
+	shorter := config
+	shorter.Train.Epochs = 1
+	for want, config := range map[string]steps.Config{
+		"has finished epoch 1: raise train.epochs": shorter, "has already reached step 3: raise --stop-after": stoppedAfter(config, 3),
+	} {
+		var log strings.Builder
+		config.Log = slog.NewTextHandler(&log, nil)
+		if result := run(t, config, 1); result.Step != 14 || !strings.Contains(log.String(), want) {
+			t.Errorf("%+v, and no %q in the log:\n%s", result, want, log.String())
+		}
+	}
+}
+
+func TestStartingAfreshKeepsTheEarlierMetrics(t *testing.T) {
+	config := tinytask.Config(t)
+	path := filepath.Join(config.Output, "metrics.jsonl")
+	var earlier [][]byte
+	for _, step := range []int{3, 2, 1} {
+		check(t, os.RemoveAll(filepath.Join(config.Output, "checkpoints")))
+		run(t, stoppedAfter(config, step), 1)
+		text, err := os.ReadFile(path)
+		check(t, err)
+		earlier = append(earlier, text)
+	}
+	checkClose(t, "steps logged", column(t, config, "train", "step"), []float64{1}, 0)
+	for i, suffix := range []string{".old-1", ".old-2"} {
+		if text, err := os.ReadFile(path + suffix); !bytes.Equal(text, earlier[i]) {
+			t.Errorf("%s holds %q (%v), want %q", suffix, text, err, earlier[i])
+		}
+	}
+}
+
+func TestAHookWithoutATriggerRunsOnlyAtAStop(t *testing.T) {
+	config := stoppedAfter(tinytask.Config(t), 2)
+	var ran []int
+	config.Extensions = []steps.Extension{steps.ExtensionFunc(func(_ context.Context, r *steps.Rank) error {
+		return r.On(steps.Hook{Name: "last", AtStop: true, Run: func(_ context.Context, p steps.Progress) error {
+			ran = append(ran, p.Step)
+			return nil
+		}})
+	})}
+	if run(t, config, 1); !slices.Equal(ran, []int{2}) {
+		t.Errorf("it ran after steps %v", ran)
 	}
 }

@@ -94,16 +94,26 @@ func runRank(ctx context.Context, config *Config, member *collective.Member, sto
 }
 
 func (r *Rank) run(ctx context.Context) (result *Result, err error) {
-	// A bug in a user's op or hook must fail the whole job by name, not only this process.
-	defer func() {
-		if value := recover(); value != nil {
-			err = &pipe.PanicError{Value: value, Stack: debug.Stack()}
-		}
-	}()
+	defer recoverInto(&err)
 	if err := r.open(ctx); err != nil {
 		return nil, err
 	}
 	return r.train(ctx)
+}
+
+// recoverInto makes a bug in a user's op, hook or observer fail the whole job by name, not only this process.
+func recoverInto(err *error) {
+	if value := recover(); value != nil {
+		*err = &pipe.PanicError{Value: value, Stack: debug.Stack()}
+	}
+}
+
+// failTogether returns the rank's own fault, or waits for that of the rank which is known to have one.
+func (r *Rank) failTogether(ctx context.Context, own error) error {
+	if own != nil {
+		return own
+	}
+	return cmp.Or(r.control.Sum(ctx, r.call("waiting for a rank to name its fault"), []int64{0}), errUnloadable)
 }
 
 // fail ends the job on all ranks. Any of the rank's goroutines may call it.

@@ -32,7 +32,7 @@ func (v *evaluator) publish(p Progress, all *outputs) error {
 	r, losses := v.rank, all.meanLosses()
 	scores := Scores{Name: v.Name, Step: p.Step, Examples: len(all.ids), Loss: r.config.Graph.TotalLoss(losses), Metrics: map[string]float64{}}
 	if scores.Examples == 0 {
-		return fmt.Errorf("data.%s has no example to evaluate: check its source and filters", v.Data.Name())
+		return v.errEmpty()
 	}
 	if math.IsNaN(scores.Loss) || math.IsInf(scores.Loss, 0) {
 		return fmt.Errorf("step %d: the loss on data.%s is %v: lower train.optimizer.lr, or look for extreme values in that data",
@@ -51,6 +51,10 @@ func (v *evaluator) publish(p Progress, all *outputs) error {
 	}
 	r.scores = append(slices.DeleteFunc(r.scores, func(s Scores) bool { return s.Name == v.Name }), scores)
 	r.Log().Info(scores.String())
+	if n := v.Data.Len(); n >= 0 && n != scores.Examples {
+		r.Log().Warn(fmt.Sprintf("data.%s has %s examples, but these scores are of %s: for all, each once, take partition_epoch, "+
+			"repeat_epoch and whatever samples or skips out of it", v.Data.Name(), console.Count(n), console.Count(scores.Examples)))
+	}
 	if v.search != nil && r.Number() == 0 {
 		if err := v.writeHypotheses(all); err != nil {
 			return err

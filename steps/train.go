@@ -35,6 +35,9 @@ func (r *Rank) train(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
+	if r.postponed != nil {
+		return nil, r.postponed
+	}
 	result.Scores = r.scores
 	if result.Summary, err = r.summarise(ctx, totals); err != nil {
 		return nil, err

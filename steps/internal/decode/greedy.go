@@ -96,9 +96,11 @@ func (g *Greedy) limit(feed *graph.Feed, example int) int {
 
 // Reference returns an example's target without its end symbol, sharing the feed's memory,
 // and whether it had one.
-func (g *Greedy) Reference(feed *graph.Feed, example int) ([]int32, bool) {
-	ids := feed.IDs(g.decoder.Target().Name, example)
-	if last := len(ids) - 1; last >= 0 && ids[last] == g.end {
+func Reference(decoder *graph.Decoder, feed *graph.Feed, example int) ([]int32, bool) {
+	target := decoder.Target()
+	ids := feed.IDs(target.Name, example)
+	end, _ := target.EndID()
+	if last := len(ids) - 1; last >= 0 && ids[last] == end {
 		return ids[:last], true
 	}
 	return ids, false
