@@ -109,7 +109,7 @@ func (v *evaluator) evaluateBatches(ctx context.Context, weights graph.Weights, 
 	r := v.rank
 	for _, batch := range batches {
 		if r.postponed = v.pack(v.feed, v.decoder, batch); r.postponed != nil {
-			return nil
+			break
 		}
 		err := v.evaluateBatch(ctx, weights, batch, own)
 		if errors.Is(err, device.ErrOutOfMemory) {

@@ -1,6 +1,6 @@
 """Writes pytorch.json: gradients, and what PyTorch's clipping and AdamW make of them step by step.
 
-usage: python make_fixtures.py [OUT]
+usage: python make_adamw.py [OUT]
 """
 
 import json
