@@ -22,6 +22,8 @@ type Column struct {
 	Nulls []Null
 
 	firstText []int
+	// finiteRows counts the leading rows that SetRow has found to be finite.
+	finiteRows int
 }
 
 // Null locates a missing value.
@@ -41,7 +43,7 @@ func (c *Column) Layout() {
 	for _, n := range c.Lengths {
 		c.Width = max(c.Width, int(n))
 	}
-	c.Nulls = c.Nulls[:0]
+	c.Nulls, c.finiteRows = c.Nulls[:0], 0
 	if c.Type == String {
 		c.layoutText()
 		return
@@ -73,6 +75,29 @@ func (c *Column) Row(i int) []byte {
 	step := c.StepBytes()
 	start := i * c.Width * step
 	return c.Data[start : start+int(c.Lengths[i])*step]
+}
+
+// SetRow copies values, all the bytes of row i, into it. Where every row is set so, in order, float32
+// values are checked for being finite while they are in cache, and not again: the caller must not
+// make them otherwise afterwards. It is not safe for concurrent use.
+func (c *Column) SetRow(i int, values []byte) {
+	const cached = 16 << 10
+	row := c.Row(i)
+	if c.Type != Float32 || i != c.finiteRows || len(values) != len(row) {
+		c.finiteRows = min(c.finiteRows, i)
+		copy(row, values)
+		return
+	}
+	finite := true
+	for len(row) > 0 {
+		piece := row[:min(len(row), cached)]
+		copy(piece, values)
+		finite = finite && allFinite(piece)
+		row, values = row[len(piece):], values[len(piece):]
+	}
+	if finite {
+		c.finiteRows++
+	}
 }
 
 // TextAt returns string j of row i without copying; j is 0 for a plain string field.

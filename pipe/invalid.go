@@ -32,13 +32,12 @@ func appendNulls(faults []fault, c *Column) []fault {
 
 func appendInvalid(faults []fault, c *Column) []fault {
 	faults = appendNulls(faults, c)
-	const exponent = 0x7f800000
 	switch {
-	case c.Type == Float32 && largestWord(c, exponent) == exponent:
+	case c.Type == Float32 && c.finiteRows < len(c.Lengths) && !allFinite(c.Data):
 		return appendNonFinite[float32](faults, c)
 	case c.Type == Float64:
 		return appendNonFinite[float64](faults, c)
-	case c.Classes == 0, c.Type == Int32 && int(largestWord(c, math.MaxUint32)) < min(c.Classes, math.MaxInt32):
+	case c.Classes == 0, c.Type == Int32 && int(largestWord(c.Data, math.MaxUint32)) < min(c.Classes, math.MaxInt32):
 		return faults
 	}
 	if check := labelChecks[c.Type]; check != nil {
@@ -47,9 +46,14 @@ func appendInvalid(faults []fault, c *Column) []fault {
 	return faults
 }
 
-// largestWord returns the largest of a 32-bit column's values, masked, as an unsigned number.
-func largestWord(c *Column, mask uint32) uint32 {
-	return largest.Masked(unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(c.Data))), len(c.Data)/4), mask)
+func allFinite(float32s []byte) bool {
+	const exponent = 0x7f800000
+	return largestWord(float32s, exponent) != exponent
+}
+
+// largestWord returns the largest of 32-bit values, masked, as an unsigned number.
+func largestWord(data []byte, mask uint32) uint32 {
+	return largest.Masked(unsafe.Slice((*uint32)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/4), mask)
 }
 
 func appendNonFinite[T float32 | float64](faults []fault, c *Column) []fault {

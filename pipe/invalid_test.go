@@ -1,7 +1,9 @@
 package pipe_test
 
 import (
+	"context"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/gopipe/gopipe/pipe"
@@ -60,4 +62,30 @@ func TestASkipShrinksItsBatchAndMovesNothingElse(t *testing.T) {
 	d := pipetest.Must(pipe.NewDataset(t.Context(), source, pipe.DatasetOptions{Invalid: pipe.Skip, Plan: sharding.Config{Batch: sharding.Limits{MaxSeqs: 2}}}))(t)
 	share := pipetest.Must(pipe.Collect(pipetest.Shares(t, d, sharding.Job{BatchesPerStep: 3}, 0, 1, 0)))(t)[0]
 	pipetest.Contains(t, []any{share.Skipped, share.Slots, share.Batches[0].IDs, share.Batches[0].Columns[0].Width, share.Batches[1].IDs}, "[3 [0 2] [1] 1 [4 5]]")
+}
+
+// rowSetter hands its source's rows over with SetRow.
+type rowSetter struct{ pipe.Source }
+
+func (s rowSetter) Read(ctx context.Context, ids []int64, dst *pipe.Batch) error {
+	err := s.Source.Read(ctx, ids, dst)
+	column := &dst.Columns[0]
+	for row := range ids {
+		values := slices.Clone(column.Row(row))
+		clear(column.Row(row))
+		column.SetRow(row, values)
+	}
+	return err
+}
+
+func TestRowsThatAreCheckedAsTheyAreSetAreStillRefused(t *testing.T) {
+	for _, at := range []int{0, 4095, 4096, 9000} {
+		long := make([]float32, 9001)
+		long[at] = float32(math.Inf(1))
+		source := rowSetter{pipetest.Column(t, "x", []float32{1}, []float32{2}, []float32{3}, long, long, []float32{4})}
+		options := pipe.DatasetOptions{Invalid: pipe.Skip, Prefetch: 1, Plan: sharding.Config{Batch: sharding.Limits{MaxSeqs: 2}}}
+		if rows, err := pipetest.Rows(t, source, options); err != nil || rows != "t0 x=[1]; t1 x=[2]; t2 x=[3]; t5 x=[4]" {
+			t.Errorf("infinity at %d: got %.80s, %v", at, rows, err)
+		}
+	}
 }
