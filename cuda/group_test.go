@@ -190,7 +190,7 @@ func TestRanksThatDisagreeAreRefused(t *testing.T) {
 
 func TestAMissingRankIsNamed(t *testing.T) {
 	standin.Run(t, standin.Options{GPUs: 2}, func(t *testing.T) {
-		expectLine(t, runRanks(t, 2, time.Second, func(r rank) error {
+		expectLine(t, runRanks(t, 2, 2*time.Second, func(r rank) error {
 			if r.Rank == 1 {
 				<-r.Control.Context().Done()
 				return nil
@@ -202,10 +202,10 @@ func TestAMissingRankIsNamed(t *testing.T) {
 
 func TestABusyRankIsWaitedFor(t *testing.T) {
 	standin.Run(t, standin.Options{GPUs: 2}, func(t *testing.T) {
-		check(t, errors.Join(runRanks(t, 2, time.Second, func(r rank) error {
+		check(t, errors.Join(runRanks(t, 2, 2*time.Second, func(r rank) error {
 			if r.Rank == 1 {
 				done := r.Control.Busy("a checkpoint")
-				time.Sleep(2 * time.Second)
+				time.Sleep(3 * time.Second)
 				done()
 			}
 			return r.reduceOne(t.Context())
@@ -221,7 +221,7 @@ func TestStuckCollectivesAreAborted(t *testing.T) {
 		abort   error
 		want    string
 	}{
-		"deadline":        {timeout: time.Second, want: "step 7: test call: every rank began it, but it has not ended"},
+		"deadline":        {timeout: 2 * time.Second, want: "step 7: test call: every rank began it, but it has not ended"},
 		"failed peer":     {timeout: time.Minute, abort: errors.New("a damaged record"), want: "rank 1 failed: a damaged record"},
 		"network failure": {timeout: time.Minute, setting: "STANDIN_NETWORK_FAILS_AT=1", want: "remote process exited"},
 	} {

@@ -2,8 +2,10 @@ package compare
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/device/kernel"
 )
 
 var floatTypes = []device.DType{device.Float32, device.BFloat16, device.Float16}
@@ -46,8 +48,19 @@ func (l list) exactly() list {
 // Cases returns all cases. A name starts with that of a kernel.
 func Cases() (cases []Case) {
 	l := list{cases: &cases, types: floatTypes}
-	for _, add := range []func(list){memoryCases, embedCases, pointwiseCases, linearCases, normCases, attentionCases, lossCases, optimizerCases} {
+	for _, add := range []func(list){memoryCases, embedCases, pointwiseCases, linearCases, normCases, attentionCases, lossCases, optimizerCases, largeCases} {
 		add(l)
 	}
 	return cases
+}
+
+// largeCases has the one case that outgrows the largest grid, so that threads loop and blocks on all
+// multiprocessors meet. Whole numbers keep its sums exact in any order.
+func largeCases(l list) {
+	const rows, cols = 4200, 512
+	*l.cases = append(*l.cases, Case{Name: "sum and pointwise_grad of two million", Type: device.Float32, exact: true, queue: func(s *side) {
+		x := s.floats("X", slices.Repeat([]float32{1, 2, -1, 3, 0, 1, -2}, rows*cols/7))
+		device.Launch(s.stream, kernel.Sum{Total: s.floats("Total", []float32{0}), X: x, Scale: 1})
+		device.Launch(s.stream, kernel.PointwiseGrad{DBias: s.floats("DBias", make([]float32, cols)), DY: x, Rows: rows, Cols: cols})
+	}})
 }

@@ -11,28 +11,52 @@ import (
 	"github.com/gopipe/gopipe/internal/testenv"
 )
 
-// rehearse returns the script's output and exit status. A script that only starts the program plays compute-sanitizer.
-func (p project) rehearse() (string, int) {
-	p.write("compute-sanitizer", "#!/bin/sh\n[ \"$1 $3 $4 $6\" = '--tool --error-exitcode 1 doctor' ] && \"$5\" --version\n")
-	if err := os.Chmod(filepath.Join(p.dir, "compute-sanitizer"), 0o755); err != nil {
+func (p project) writeScript(name, body string) (path string) {
+	path = filepath.Join(p.dir, name)
+	// A child that another test forks while this file is open for writing would make it unusable, so a process of its own writes it.
+	writer := exec.Command("sh", "-c", `printf '#!/bin/sh\n%s\n' "$2" >"$1" && chmod +x "$1"`, "-", path, body)
+	if err := writer.Run(); err != nil {
 		p.Fatal(err)
 	}
+	return path
+}
+
+// rehearse returns the script's output and exit status. A script that only checks its arguments plays compute-sanitizer.
+func (p project) rehearse(gopipe string) (string, int) {
+	p.writeScript("compute-sanitizer", `[ "$1 $3 $4 $6" = '--tool --error-exitcode 1 doctor' ] && [ -x "$5" ]`)
 	script := exec.CommandContext(p.Context(), filepath.Join(testenv.Root(p), "benchmarks/gpu/check.sh"), "--rehearse")
-	script.Env = p.with("GOPIPE="+must(os.Executable()), "PATH="+p.dir+":"+os.Getenv("PATH")).env
+	script.Env = p.with("GOPIPE="+gopipe, "PATH="+p.dir+":"+os.Getenv("PATH")).env
 	output, _ := script.CombinedOutput()
 	return string(output), script.ProcessState.ExitCode()
 }
 
 func TestTheGPUCheckPassesOnTheStandIn(t *testing.T) {
 	testenv.Python(t)
-	if output, status := newProject(t, standin.Options{GPUs: 2}).rehearse(); status != 0 || strings.Count(output, "\nPASS ") != 11 {
+	if output, status := newProject(t, standin.Options{GPUs: 2}).rehearse(must(os.Executable())); status != 0 || strings.Count(output, "\nPASS ") != 11 {
 		t.Errorf("status %d:\n%s", status, output)
 	}
 }
 
 func TestTheGPUCheckFailsWithoutAGPU(t *testing.T) {
-	output, status := newProject(t, standin.Options{}).with("STANDIN_GPUS=0").rehearse()
+	output, status := newProject(t, standin.Options{}).with("STANDIN_GPUS=0").rehearse(must(os.Executable()))
 	if status != 1 || !strings.Contains(output, "FAIL  kernels against the CPU: cuda: not available") {
 		t.Errorf("status %d:\n%s", status, output)
+	}
+}
+
+// The wrapper passes the doctor, and trains with another seed on the GPU than on the CPU.
+func TestTheGPUCheckFailsOnOtherLosses(t *testing.T) {
+	p := newProject(t, standin.Options{})
+	wrapper := p.writeScript("wrapper", `case "$*" in
+doctor) echo 'cuda: every kernel agrees' ;;
+*killed* | *processes* | *float16*) exit 1 ;;
+*'--device cuda'*) exec "$REAL" "$@" --set seed=2 ;;
+*) exec "$REAL" "$@" ;;
+esac`)
+	output, status := p.with("REAL="+must(os.Executable()), "GOPIPE_PYTHON=false").rehearse(wrapper)
+	for _, want := range []string{"FAIL  g2p in float32: 3 losses", "FAIL  abort after a killed rank", "SKIP  benchmark"} {
+		if status != 1 || !strings.Contains(output, want) {
+			t.Errorf("want status 1 and %q, got %d:\n%s", want, status, output)
+		}
 	}
 }
