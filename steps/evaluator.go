@@ -125,7 +125,7 @@ func (v *evaluator) evaluateBatches(ctx context.Context, weights graph.Weights, 
 			return err
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // r.postponed carries the fault
 }
 
 // evaluateBatch adds the outputs for batch, which is in the feed, to own.
