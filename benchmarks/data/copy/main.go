@@ -1,5 +1,5 @@
 // Copy moves a file's bytes from its mapping into reused buffers on two threads, and does nothing
-// else. No loader that hands out padded batches can be faster.
+// else. It is the yardstick for a loader that hands out padded batches.
 package main
 
 import (
@@ -8,12 +8,13 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/gopipe/gopipe/internal/mapped"
 )
 
-// batchBytes is a batch of the speech file: 20,000 frames of 80 float32 values.
-const threads, batchBytes = 2, 20_000 * 80 * 4
+// batchBytes is about a batch of the speech file, and a whole number of huge pages.
+const threads, batchBytes = 2, 6 << 20
 
 func main() {
 	if len(os.Args) != 2 {
@@ -30,7 +31,11 @@ func main() {
 			batch := make([]byte, batchBytes)
 			return file.Use(func(data []byte) error {
 				for at := taken.Add(batchBytes) - batchBytes; at < file.Size(); at = taken.Add(batchBytes) - batchBytes {
-					copy(batch, data[at:])
+					n := copy(batch, data[at:])
+					// Otherwise one thread would take the whole mapping down at the exit.
+					if err := unix.Madvise(data[at:][:n], unix.MADV_DONTNEED); err != nil {
+						return err
+					}
 				}
 				return nil
 			})

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gopipe/gopipe/hdf/internal/h5"
+	"github.com/gopipe/gopipe/hdf/internal/memhint"
 	"github.com/gopipe/gopipe/internal/mapped"
 	"github.com/gopipe/gopipe/sources"
 )
@@ -114,6 +115,11 @@ func (f *File) Rest() error { return errors.Join(h5.Do(f.release), f.main.check(
 
 // Close releases the descriptor and all mappings.
 func (f *File) Close() error {
+	// A file that has shrunk since the last read did no harm.
+	_ = f.main.mapping.Use(func(file []byte) error {
+		memhint.Forget(file)
+		return nil
+	})
 	errs := []error{h5.Do(f.release), f.main.mapping.Close()}
 	for _, other := range f.linked {
 		errs = append(errs, other.mapping.Close())

@@ -52,16 +52,19 @@ func (c *Column) locate(extents []memhint.Extent, ids []int64) {
 }
 
 func (c *Column) readMapped(file []byte, ids []int64, dst *pipe.Column) {
-	at, stride, ready := 0, dst.Width*dst.StepBytes(), isReady(&c.Type)
+	row, stride, ready, floats := 0, dst.Width*dst.StepBytes(), isReady(&c.Type), dst.Type.IsFloat()
 	r := runs{column: c, file: file, ids: ids}
 	for run := r.next(); len(run) > 0; run = r.next() {
 		for _, e := range run {
-			if ready {
-				copy(dst.Data[at:], file[e.Start:e.End])
-			} else {
-				convert(dst.Data[at:], file[e.Start:e.End], &c.Type)
+			switch stored := file[e.Start:e.End]; {
+			case !ready:
+				convert(dst.Data[row*stride:], stored, &c.Type)
+			case floats:
+				dst.SetRow(row, stored)
+			default:
+				copy(dst.Data[row*stride:], stored)
 			}
-			at += stride
+			row++
 		}
 	}
 }

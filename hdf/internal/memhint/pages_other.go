@@ -3,3 +3,6 @@
 package memhint
 
 func adviseHugePages[T any]([]T) {}
+
+// Forget does nothing on this system.
+func Forget([]byte) {}
