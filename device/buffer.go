@@ -36,6 +36,8 @@ type Buffer struct {
 	address uint64
 	length  int
 	dtype   DType
+	// class is the size class of the block behind a buffer from a Pool.
+	class uint8
 }
 
 // HostBuffer views values as a buffer for a device that computes in host memory.

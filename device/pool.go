@@ -18,6 +18,8 @@ type Pool struct {
 const (
 	smallestBlockBits = 10
 	sizeClasses       = 2 * (64 - smallestBlockBits)
+	// spareClasses lets a block serve a request down to a quarter of its size.
+	spareClasses = 3
 )
 
 // NewPool returns an empty pool for stream.
@@ -26,15 +28,25 @@ func NewPool(dev Device, stream Stream) *Pool { return &Pool{device: dev, stream
 // Get returns n elements of unspecified content. If the device has no room, Get fails the stream,
 // which then ignores all work, and returns a buffer of the right length with no memory.
 func (p *Pool) Get(dtype DType, n int) Buffer {
-	class, size := sizeClass(n * dtype.Size())
-	var block Buffer
-	if stack := p.idle[class]; len(stack) > 0 {
-		block, p.idle[class] = stack[len(stack)-1], stack[:len(stack)-1]
-	} else if p.stream.Err() == nil {
-		block = p.allocate(size)
+	class := sizeClass(n * dtype.Size())
+	block, found := p.takeIdle(class)
+	if !found && p.stream.Err() == nil {
+		block = p.allocate(classSize(class))
+		block.class = uint8(class)
 	}
 	block.dtype, block.length = dtype, n
 	return block
+}
+
+// takeIdle also considers larger blocks, or each size of batch would keep a set of its own.
+func (p *Pool) takeIdle(least int) (block Buffer, found bool) {
+	for class := least; class <= min(least+spareClasses, sizeClasses-1); class++ {
+		if stack := p.idle[class]; len(stack) > 0 {
+			p.idle[class] = stack[:len(stack)-1]
+			return stack[len(stack)-1], true
+		}
+	}
+	return Buffer{}, false
 }
 
 func (p *Pool) allocate(size int) Buffer {
@@ -55,9 +67,8 @@ func (p *Pool) Put(b Buffer) {
 	if b.host == nil && b.address == 0 {
 		return
 	}
-	class, size := sizeClass(b.Size())
-	b.dtype, b.length = Uint8, size
-	p.idle[class] = append(p.idle[class], b)
+	b.dtype, b.length = Uint8, classSize(int(b.class))
+	p.idle[b.class] = append(p.idle[b.class], b)
 }
 
 // Release returns all idle buffers to the device.
@@ -71,12 +82,14 @@ func (p *Pool) Release() {
 	}
 }
 
-// sizeClass rounds bytes up to 2^k or 1.5 * 2^k.
-func sizeClass(bytes int) (class, size int) {
-	power := max(bits.Len(uint(max(bytes, 1)-1)), smallestBlockBits)
-	class, size = 2*(power-smallestBlockBits)+1, 1<<power
-	if smaller := size / 4 * 3; bytes <= smaller {
-		return class - 1, smaller
+// sizeClass returns the first class whose blocks hold so many bytes.
+func sizeClass(bytes int) int {
+	class := 2 * (max(bits.Len(uint(max(bytes, 1)-1)), smallestBlockBits) - smallestBlockBits)
+	if bytes > classSize(class) {
+		class++
 	}
-	return class, size
+	return class
 }
+
+// classSize alternates between 0.75 * 2^k and 2^k.
+func classSize(class int) int { return (3 + class%2) << (class/2 + smallestBlockBits - 2) }

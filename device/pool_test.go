@@ -62,7 +62,7 @@ func TestBuffersInUseAreDistinctAndLargeEnough(t *testing.T) {
 		// Lengths lie on and beside the boundaries of the size classes.
 		dtype, n := device.DType(1+rng.IntN(6)), max(rng.IntN(4)<<rng.IntN(14)+rng.IntN(3)-1, 0)
 		b := pool.Get(dtype, n)
-		if block := dev.sizes[b.Address()]; b.Len() != n || b.Type() != dtype || block < b.Size() || block > max(b.Size()*3/2, 768) {
+		if block := dev.sizes[b.Address()]; b.Len() != n || b.Type() != dtype || block < b.Size() || block > max(4*b.Size(), 2048) {
 			t.Fatalf("asked for %d of %v, got %+v in a block of %d bytes", n, dtype, b, block)
 		}
 		if slices.ContainsFunc(held, func(other device.Buffer) bool { return other.Address() == b.Address() }) {
@@ -103,5 +103,17 @@ func TestAFullDeviceGetsIdleBuffersBackBeforeTheStreamFails(t *testing.T) {
 	pool.Put(b)
 	if pool.Release(); len(dev.sizes) != 1 {
 		t.Errorf("%d blocks are left, want the one in use", len(dev.sizes))
+	}
+}
+
+func TestASmallerBatchUsesTheBlocksOfALargerOne(t *testing.T) {
+	pool, dev, _ := newPool(t, 1<<30)
+	for _, rows := range []int{512, 380, 250, 190, 512} {
+		narrow, wide := pool.Get(device.Float32, rows*128), pool.Get(device.Float32, rows*512)
+		pool.Put(narrow)
+		pool.Put(wide)
+	}
+	if pool.Release(); dev.made != 2 || len(dev.sizes) != 0 {
+		t.Errorf("%d blocks were made, and %d never freed", dev.made, len(dev.sizes))
 	}
 }

@@ -113,10 +113,10 @@ func (c *checkpointer) collectTensors(ctx context.Context) (map[string]checkpoin
 		return nil, err
 	}
 	if r.Number() == 0 {
-		host, err := r.download(ctx, r.state.all)
+		host, err := r.view(ctx, r.state.all)
 		files[optimizerFile] = r.state.optimizerTensors(host).File()
 		if err == nil && r.config.Train.Sync.local() {
-			host, err = r.download(ctx, weights.Master)
+			host, err = r.view(ctx, weights.Master)
 		}
 		if err == nil {
 			err = c.checkFinite(host)
