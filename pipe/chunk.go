@@ -28,7 +28,7 @@ func (v *View) Chunk(ctx context.Context, minSize int, fields ...Chunking) error
 		return errors.New("a dataset is chunked once, in one or more sequence fields")
 	}
 	v.chunked = true
-	inputs := make([]*node, len(fields))
+	inputs, recipe := make([]*node, len(fields)), fmt.Sprint("chunks of at least ", max(minSize, 1))
 	for i, c := range fields {
 		b, err := v.sequence(c.Field)
 		if err != nil {
@@ -38,25 +38,28 @@ func (v *View) Chunk(ctx context.Context, minSize int, fields ...Chunking) error
 			return fmt.Errorf("field %q has chunk size %d and step %d: give numbers from 1 to %d", c.Field, c.Size, c.Step, math.MaxInt32)
 		}
 		inputs[i] = b.node
+		recipe += fmt.Sprintf(", %s %d %d", b.node.recipe, c.Size, c.Step)
 		cut := Derivation{From: []string{c.Field}, Field: b.Field, Apply: c.apply, Recipe: fmt.Sprint("chunk ", c.Size, c.Step)}
 		if err := v.derive(cut, c.length); err != nil {
 			return err
 		}
 	}
-	err := v.edit(ctx, edit{"too short for any chunk", func(ctx context.Context, t *table) (int, error) {
+	err := v.edit(ctx, edit{"too short for any chunk", recipe, func(ctx context.Context, t *table) (int, error) {
 		return t.chunk(ctx, max(minSize, 1), fields, inputs)
 	}})
 	if err == nil && v.table != nil {
 		v.Logf(slog.LevelInfo, "cut into %d chunks; %d short chunks left out", v.table.len, v.table.shortChunks)
-		for _, c := range v.table.dropped {
-			v.Logf(slog.LevelWarn, "%d %s", c.n, c.what)
-		}
 	}
 	return err
 }
 
 func (t *table) chunk(ctx context.Context, minSize int, fields []Chunking, inputs []*node) (dropped int, err error) {
 	t.dropRepeats()
+	for _, input := range inputs {
+		if err := t.dropMissing(ctx, input, func(int) bool { return true }); err != nil {
+			return 0, err
+		}
+	}
 	lengths := make([][]int32, len(fields))
 	for i, input := range inputs {
 		if lengths[i], err = t.lengthsOf(ctx, input); err != nil {

@@ -3,6 +3,7 @@ package pipe_test
 import (
 	"context"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,7 +60,7 @@ func (f stageFunc) Bind(ctx context.Context, v *pipe.View) error { return f(ctx,
 
 func longerThan(least int) pipe.Stage {
 	return stageFunc(func(ctx context.Context, v *pipe.View) error {
-		return v.FilterLengths(ctx, "ids", func(steps int) bool { return steps > least })
+		return v.FilterLengths(ctx, "ids", least+1, math.MaxInt32)
 	})
 }
 

@@ -15,8 +15,9 @@ import (
 
 // edit changes an index, and returns how many entries it has left out.
 type edit struct {
-	what  string
-	apply func(ctx context.Context, t *table) (int, error)
+	// what describes those entries, and recipe spells out all that decides which they are.
+	what, recipe string
+	apply        func(ctx context.Context, t *table) (int, error)
 }
 
 func (v *View) edit(ctx context.Context, e edit) error {
@@ -29,7 +30,14 @@ func (v *View) edit(ctx context.Context, e edit) error {
 	if err != nil {
 		return err
 	}
+	for _, c := range v.table.dropped {
+		v.Logf(slog.LevelWarn, "%d %s", c.n, c.what)
+	}
+	v.table.dropped = nil
 	if before > 0 && v.table.included() == 0 {
+		if dropped < before {
+			return fmt.Errorf("none of the %d examples is left, since %d are invalid: repair the data", before, before-dropped)
+		}
 		return fmt.Errorf("all %d examples are %s: loosen or remove this stage", before, e.what)
 	}
 	if dropped > 0 {
@@ -38,19 +46,26 @@ func (v *View) edit(ctx context.Context, e edit) error {
 	return nil
 }
 
-// FilterLengths removes the examples whose steps in a sequence field keep refuses, before they are ordered.
-func (v *View) FilterLengths(ctx context.Context, field string, keep func(steps int) bool) error {
+// FilterLengths removes the examples with fewer than least or more than most steps in a sequence field,
+// before they are ordered. A null that it would remove is invalid instead.
+func (v *View) FilterLengths(ctx context.Context, field string, least, most int) error {
 	b, err := v.sequence(field)
 	if err != nil {
 		return err
 	}
-	return v.edit(ctx, edit{"filtered out by the length of " + field, func(ctx context.Context, t *table) (int, error) {
+	recipe := fmt.Sprintln("lengths", b.node.recipe, least, most)
+	return v.edit(ctx, edit{"filtered out by the length of " + field, recipe, func(ctx context.Context, t *table) (int, error) {
 		lengths, err := t.lengthsOf(ctx, b.node)
 		if err != nil {
 			return 0, err
 		}
+		within := func(entry int) bool { return int(lengths[entry]) >= least && int(lengths[entry]) <= most }
+		if err := t.dropMissing(ctx, b.node, func(entry int) bool { return !within(entry) }); err != nil {
+			return 0, err
+		}
+		lengths = t.lengths[b.node]
 		before := t.included()
-		t.keep(func(entry int) bool { return keep(int(lengths[entry])) })
+		t.keep(within)
 		return before - t.included(), nil
 	}})
 }
@@ -64,9 +79,10 @@ func (v *View) sequence(field string) (binding, error) {
 }
 
 // FilterTags leaves out the examples whose tag keep refuses. As in RETURNN, they still take their
-// place in the order, so the others come as they would without the filter.
-func (v *View) FilterTags(ctx context.Context, keep func(tag []byte) bool) error {
-	return v.edit(ctx, edit{"filtered out by tag", func(ctx context.Context, t *table) (int, error) {
+// place in the order, so the others come as they would without the filter. recipe spells out all that
+// keep depends on, for the fingerprint of a stream without an index.
+func (v *View) FilterTags(ctx context.Context, recipe string, keep func(tag []byte) bool) error {
+	return v.edit(ctx, edit{"filtered out by tag", "tags " + recipe, func(ctx context.Context, t *table) (int, error) {
 		excluded, dropped := make([]bool, t.len), 0
 		copy(excluded, t.excluded)
 		err := t.scanTags(ctx, func(entry int64, tag []byte) {
@@ -88,7 +104,7 @@ func (v *View) UniqueTags(ctx context.Context) error {
 	if v.chunked {
 		return errors.New("the chunks of an example share its tag: drop repeated tags before chunking")
 	}
-	return v.edit(ctx, edit{"left out for a repeated tag", func(ctx context.Context, t *table) (int, error) {
+	return v.edit(ctx, edit{"left out for a repeated tag", "unique tags", func(ctx context.Context, t *table) (int, error) {
 		repeats, err := t.groupByTag(ctx)
 		if _, weighted := t.source.(Weighted); weighted && err == nil {
 			// Dropping repeats from the order would undo weights above 1.

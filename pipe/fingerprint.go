@@ -24,7 +24,11 @@ func (d *Dataset) computeFingerprint() string {
 	fmt.Fprintln(hash, cmp.Or(plan.Order, "default"), plan.SortBy, max(plan.PartitionEpoch, 1), max(plan.RepeatEpoch, 1), plan.Mode(),
 		plan.RankShuffle, plan.DropLast, plan.Batch.MaxTokens, plan.Batch.FieldTokens, plan.Batch.MaxSeqs, subset.Count, subset.Fraction)
 	if d.index == nil {
-		fmt.Fprintln(hash, d.options.Window, len(d.view.edits))
+		fmt.Fprintln(hash, d.options.Window)
+		for _, e := range d.view.edits {
+			fmt.Fprintf(hash, "%q\n", e.recipe)
+		}
+		d.writeStreamSample(hash)
 	} else {
 		fmt.Fprintln(hash, d.view.table.hash())
 		for _, part := range d.index.Parts {
@@ -61,6 +65,25 @@ func (d *Dataset) writeSample(w io.Writer) {
 				if n.apply == nil {
 					writeRow(w, &batch.Columns[r.sourceColumn[n.id]], row)
 				}
+			}
+		}
+	}
+}
+
+// writeStreamSample writes the stored values of a Scanner's first examples.
+func (d *Dataset) writeStreamSample(w io.Writer) {
+	wanted := 16
+	for batch, err := range d.view.source.(Scanner).Scan(context.Background()) {
+		if err != nil {
+			return
+		}
+		for row := range batch.Len() {
+			fmt.Fprintf(w, "%q", batch.Tags.Bytes(row))
+			for i := range batch.Columns {
+				writeRow(w, &batch.Columns[i], row)
+			}
+			if wanted--; wanted == 0 {
+				return
 			}
 		}
 	}

@@ -134,7 +134,10 @@ func (r *reader) compute(ctx context.Context, w *workspace, req request, dst *Ba
 	for i := range dst.Columns {
 		column := &dst.Columns[i]
 		column.Field = r.fields[i]
-		if r.checkValues && r.table.options.Invalid != Keep {
+		switch {
+		case !r.checkValues:
+			w.rows.faults = appendNulls(w.rows.faults, column)
+		case r.table.options.Invalid != Keep:
 			w.rows.faults = appendInvalid(w.rows.faults, column)
 		}
 	}

@@ -3,6 +3,7 @@ package pipe
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/gopipe/gopipe/internal/keyed"
 	"github.com/gopipe/gopipe/sharding"
@@ -118,9 +119,12 @@ func (e *Epoch) windowedShares(ctx context.Context, firstStep int, fields []bind
 				}
 			}
 		}
-		if share != nil {
+		switch {
+		case share != nil:
 			share.counts.addAll(dropped)
 			yield(share, nil)
+		case position == 0 && len(dropped) > 0:
+			yield(nil, fmt.Errorf("no example is left in epoch %d, with %d %s: loosen or remove that stage or order", e.number, dropped[0].n, dropped[0].what))
 		}
 	}
 }
@@ -137,5 +141,9 @@ func (e *Epoch) planWindow(ctx context.Context, t *table) (*sharding.Schedule, e
 	if err != nil {
 		return nil, err
 	}
+	if v.subset != (sharding.Subset{}) {
+		t.dropped.add("examples left out of the subset", t.included()-v.subset.Size(t.included()))
+	}
+	t.dropped.add("examples cut from the end of a window's order", plan.Unused())
 	return plan.Rank(0)
 }

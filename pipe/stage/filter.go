@@ -2,13 +2,17 @@ package stage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/pipe/internal/lines"
@@ -64,9 +68,8 @@ func (f Filter) filterLengths(ctx context.Context, v *pipe.View) error {
 			return errors.New("there is no sequence whose length could be filtered: encode text first")
 		}
 	}
-	within := func(steps int) bool { return steps >= f.MinLength && (f.MaxLength == 0 || steps <= f.MaxLength) }
 	for _, field := range fields {
-		if err := v.FilterLengths(ctx, field, within); err != nil {
+		if err := v.FilterLengths(ctx, field, f.MinLength, cmp.Or(f.MaxLength, math.MaxInt32)); err != nil {
 			return err
 		}
 	}
@@ -99,7 +102,7 @@ func (f Filter) filterTags(ctx context.Context, v *pipe.View) error {
 	}
 	// The windows of a stream are filtered later, by several ranks at once.
 	found, scanned := make([]atomic.Bool, len(tags)), atomic.Bool{}
-	err := v.FilterTags(ctx, func(tag []byte) bool {
+	err := v.FilterTags(ctx, recipeOfTags(positions, f.Exclude), func(tag []byte) bool {
 		scanned.Store(true)
 		i, listed := positions[string(bytes.TrimSpace(tag))]
 		if listed {
@@ -120,6 +123,15 @@ func (f Filter) filterTags(ctx context.Context, v *pipe.View) error {
 		v.Logf(slog.LevelWarn, "%d of %d listed tags are not in the data, such as %q", absent, len(positions), tags[first])
 	}
 	return nil
+}
+
+// recipeOfTags does not depend on the list's order, as the filter does not.
+func recipeOfTags(positions map[string]int, exclude bool) string {
+	var sum uint64
+	for tag := range positions {
+		sum += xxh3.HashString(tag)
+	}
+	return fmt.Sprint(sum, exclude)
 }
 
 func parseTags(text string) ([]string, error) {

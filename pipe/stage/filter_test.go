@@ -76,3 +76,63 @@ func TestChunksOfFieldsAtTwoRatesLineUp(t *testing.T) {
 	expectError(t, source, training(stage.Chunk{Size: 4, Step: 1, Sizes: map[string]int{"labels": 2}}), "every 0.5 steps")
 	expectRows(t, rows(t, map[string]any{"words": []string{"a", "b", "c"}}), training(stage.Chunk{Size: 2, Fields: []string{"words"}}), "0 words=[a b]; 0 words=[c]")
 }
+
+func TestFiltersAndChunksNeverTakeANullForAnEmptySequence(t *testing.T) {
+	ids := pipetest.Described(t, pipe.Field{Name: "x", Type: pipe.Int32, Sequence: true, Classes: 2, Labels: []string{"a", "b"}}, []int32{0, 1}, nil, []int32{})
+	text := pipetest.Column(t, "x", "0 1", "zero", "")
+	cast := stage.Cast{Field: "x", Type: "int32", Sequence: true}
+	for _, c := range []struct {
+		source pipe.Source
+		stages []pipe.Stage
+		want   string
+	}{
+		{ids, []pipe.Stage{stage.Filter{MinLength: 1}}, "t0 x=[0 1]"},
+		{ids, []pipe.Stage{stage.Chunk{Size: 1}}, "t0 x=[0]; t0 x=[1]"},
+		{ids, []pipe.Stage{stage.Encode{Field: "x", Append: "eos"}, stage.Filter{MinLength: 2}}, "t0 x=[0 1 3]"},
+		{text, []pipe.Stage{cast, stage.Filter{MinLength: 1}}, "t0 x=[0 1]"},
+		{text, []pipe.Stage{cast, stage.Chunk{Size: 2}}, "t0 x=[0 1]"},
+	} {
+		for _, source := range []pipe.Source{c.source, pipetest.Unindexed(c.source)} {
+			for _, invalid := range []pipe.Invalid{pipe.Refuse, pipe.Keep} {
+				expectError(t, source, pipe.DatasetOptions{Map: c.stages, Invalid: invalid}, `example "t1" (row 1), field "x"`, "invalid: skip")
+			}
+			log, logged := pipetest.Log()
+			expectRows(t, source, pipe.DatasetOptions{Map: c.stages, Invalid: pipe.Skip, Log: log}, c.want)
+			for _, want := range []string{`"1 examples skipped for a null or invalid x`, `"1 (of 3 )?examples (filtered out|too short)`} {
+				if !regexp.MustCompile(want).Match(logged.Bytes()) {
+					t.Errorf("the log lacks %q: %s", want, logged)
+				}
+			}
+		}
+	}
+}
+
+func TestAStreamsFingerprintCoversItsFiltersAndItsData(t *testing.T) {
+	fingerprint := func(first int32, s pipe.Stage) string {
+		source := pipetest.Unindexed(pipetest.Column(t, "x", []int32{first, 2}, []int32{3}))
+		return pipetest.Must(pipe.NewDataset(t.Context(), source, training(s)))(t).Fingerprint()
+	}
+	seen := map[string]bool{}
+	for _, s := range []pipe.Stage{
+		stage.Filter{MinLength: 1}, stage.Filter{MinLength: 2}, stage.Filter{MaxLength: 2}, stage.Chunk{Size: 2}, stage.Chunk{Size: 2, MinSize: 2},
+		stage.Filter{Tags: []string{"t0"}}, stage.Filter{Tags: []string{"t1"}}, stage.Filter{Tags: []string{"t0"}, Exclude: true},
+	} {
+		for first := range int32(2) {
+			got := fingerprint(first, s)
+			if seen[got] || got != fingerprint(first, s) {
+				t.Errorf("%+v on data from %d: fingerprint %s is not its own", s, first, got)
+			}
+			seen[got] = true
+		}
+	}
+}
+
+func TestAStreamCountsAllThatItLeavesOut(t *testing.T) {
+	source := pipetest.Unindexed(pipetest.Column(t, "x", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9))
+	log, logged := pipetest.Log()
+	options := pipe.DatasetOptions{Map: []pipe.Stage{stage.Subset{Fraction: 0.7}}, Log: log}
+	options.Plan.Order = "default_every_n:3"
+	pipetest.Must(pipetest.Rows(t, source, options))(t)
+	pipetest.Contains(t, logged, "3 examples left out of the subset", "1 examples cut from the end")
+	expectError(t, source, training(stage.Filter{Tags: []string{"other"}}), "no example is left", "10 examples filtered out by tag")
+}
