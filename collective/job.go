@@ -27,6 +27,8 @@ type Job struct {
 	// link is nil in a job of one process, and world wherever MPI is not used.
 	link  *wire.Link
 	world *mpi.World
+	// sharedMemoryMPI is set if MPI has no network to cross.
+	sharedMemoryMPI bool
 	// unpublish removes the ticket from the shared folder.
 	unpublish func()
 

@@ -89,7 +89,7 @@ func (j *Job) adopt(place launch.Place) {
 	j.size, j.timeout = layout.Ranks(), welcome.Timeout
 	transport := "collectives in host memory go over TCP through rank 0 (MPI is faster)"
 	if j.world != nil {
-		j.world.Layout = layout
+		j.world.Layout, j.sharedMemoryMPI = layout, place.OneHost()
 		transport = fmt.Sprintf("collectives in host memory go through %s (%s)", j.world.Version, j.world.Path)
 	}
 	j.description = fmt.Sprintf("%d ranks in %d processes, %s; %s", j.size, place.Processes, origin(place), transport)

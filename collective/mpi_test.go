@@ -21,7 +21,9 @@ import (
 
 // roles are what this test binary does when a launcher starts it.
 var roles = map[string]func(rank) error{
-	"contract": func(r rank) error { return errors.Join(keepsContract(r), checkSignals(r), checkNoAllocation(r)) },
+	"contract": func(r rank) error {
+		return errors.Join(keepsContract(r), checkSignals(r), checkNoAllocation(r), checkReducer(r))
+	},
 	"mismatch": mismatchedSum,
 	"die":      func(r rank) error { return sumUntil(r, os.Kill) },
 	"freeze":   func(r rank) error { return sumUntil(r, syscall.SIGSTOP) },
@@ -80,6 +82,15 @@ func checkNoAllocation(r rank) (err error) {
 		return fmt.Errorf("%v allocations a sum", fewest)
 	}
 	return err
+}
+
+func checkReducer(r rank) error {
+	grads := fill(100, func(i int) float32 { return float32((r.Rank + 1) * i) })
+	reducer := must(NewReducer(r.group, r.dev, device.HostBuffer(device.Float32, grads), ReducerOptions{BucketBytes: 160}))
+	defer reducer.Close()
+	reducer.Begin(context.Background(), 1, r.stream)
+	reducer.Ready(30 * r.Rank)
+	return compare("buckets", reducer.Finish(), grads, fill(100, func(i int) float32 { return float32(triangle(r) * i) }))
 }
 
 // sumUntil spends nearly all its time inside MPI's blocking call, where rank 1 meets the signal.

@@ -26,10 +26,11 @@ type Reducer struct {
 	grads   device.Buffer
 	perCall int
 	// ready has an event for each bucket, and is empty in a job of one rank.
-	ready   []device.Event
-	summed  device.Event
-	side    device.Stream
-	pool    *device.Pool
+	ready  []device.Event
+	summed device.Event
+	side   device.Stream
+	pool   *device.Pool
+	// queue is nil where Finish does all the work itself.
 	queue   chan int
 	results chan error
 	worker  sync.WaitGroup
@@ -58,6 +59,10 @@ func NewReducer(group Group, dev device.Device, grads device.Buffer, options Red
 	}
 	if err := r.prepare(dev); err != nil {
 		return nil, fmt.Errorf("preparing the gradient all-reduce: %w", err)
+	}
+	// MPI within a host only copies and polls, on cores that the backward pass needs: there is nothing to hide.
+	if host, ok := group.(hostGroup); ok && host.job.sharedMemoryMPI {
+		return r, nil
 	}
 	r.queue, r.results = make(chan int, len(r.ready)), make(chan error, 1)
 	r.worker.Go(r.work)
@@ -101,7 +106,9 @@ func (r *Reducer) Ready(n int) {
 	// A failed stream has skipped its work, and the other ranks must not sum what it left.
 	for r.queued < len(r.ready) && r.end(r.queued) <= n && r.compute.Err() == nil {
 		r.compute.Record(r.ready[r.queued])
-		r.queue <- r.queued
+		if r.queue != nil {
+			r.queue <- r.queued
+		}
 		r.queued++
 	}
 }
@@ -112,8 +119,7 @@ func (r *Reducer) Finish() error {
 		return nil
 	}
 	r.Ready(r.grads.Len())
-	r.queue <- endOfStep
-	if err := <-r.results; err != nil {
+	if err := r.drain(); err != nil {
 		return err
 	}
 	r.compute.After(r.summed)
@@ -126,7 +132,9 @@ func (r *Reducer) Close() {
 	if len(r.ready) == 0 {
 		return
 	}
-	close(r.queue)
+	if r.queue != nil {
+		close(r.queue)
+	}
 	r.worker.Wait()
 	r.pool.Release()
 	r.ready = nil
@@ -136,13 +144,29 @@ const endOfStep = -1
 
 func (r *Reducer) end(bucket int) int { return min((bucket+1)*r.perCall, r.grads.Len()) }
 
+// drain returns once the sums of all ready buckets are on the side stream.
+func (r *Reducer) drain() (err error) {
+	if r.queue != nil {
+		r.queue <- endOfStep
+		return <-r.results
+	}
+	for bucket := 0; bucket < r.queued && err == nil; bucket++ {
+		err = r.reduce(bucket)
+	}
+	return r.endStep(err)
+}
+
+func (r *Reducer) endStep(err error) error {
+	r.side.Record(r.summed)
+	return cmp.Or(err, r.side.Err())
+}
+
 func (r *Reducer) work() {
 	var err error
 	for bucket := range r.queue {
 		switch {
 		case bucket == endOfStep:
-			r.side.Record(r.summed)
-			r.results <- cmp.Or(err, r.side.Err())
+			r.results <- r.endStep(err)
 			err = nil
 		case err == nil:
 			err = r.reduce(bucket)
