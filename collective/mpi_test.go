@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -25,6 +27,7 @@ var roles = map[string]func(rank) error{
 		return errors.Join(keepsContract(r), checkSignals(r), checkNoAllocation(r), checkReducer(r))
 	},
 	"mismatch": mismatchedSum,
+	"linger":   checkReducer,
 	"die":      func(r rank) error { return sumUntil(r, os.Kill) },
 	"freeze":   func(r rank) error { return sumUntil(r, syscall.SIGSTOP) },
 }
@@ -44,7 +47,12 @@ func play(role string) error {
 			job.Members()[0].Control.Abort(err)
 		}
 	}
-	return errors.Join(job.Close(), context.Cause(job.failed))
+	err = errors.Join(job.Close(), context.Cause(job.failed))
+	if role == "linger" && job.Members()[0].Rank == 0 {
+		time.Sleep(time.Second)
+		fmt.Println("still here")
+	}
+	return err
 }
 
 // checkSignals fails, or ends the process, if the library has kept a handler of its own.
@@ -78,7 +86,9 @@ func checkNoAllocation(r rank) (err error) {
 			sum()
 		}
 	}
-	if r.Rank == 0 && fewest > 0 {
+	// The race detector empties the pool that purego takes its frames from.
+	build, _ := debug.ReadBuildInfo()
+	if r.Rank == 0 && fewest > 0 && !slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return fmt.Errorf("%v allocations a sum", fewest)
 	}
 	return err
@@ -114,6 +124,13 @@ func startRole(t *testing.T, mpi clustertest.MPI, processes int, role string, en
 func TestMPIKeepsTheContract(t *testing.T) {
 	clustertest.EachMPI(t, func(t *testing.T, mpi clustertest.MPI) {
 		startRole(t, mpi, 3, "contract", "COLLECTIVE_RANKS_1=2").Exits(0, "4 ranks in 3 processes, from "+mpi.Family+".* through "+mpi.Family+`\D*`+mpi.Version)
+	})
+}
+
+func TestLauncherSeesAnOrderlyEnd(t *testing.T) {
+	clustertest.EachMPI(t, func(t *testing.T, mpi clustertest.MPI) {
+		t.Parallel()
+		clustertest.Start(t, []string{"COLLECTIVE_ROLE=linger"}, mpi.Run(t, 2, must(os.Executable()))...).Exits(0, "still here")
 	})
 }
 

@@ -23,6 +23,7 @@ type Library struct {
 	handles
 	// signals are Go's handlers from before the library ran any code.
 	signals signalHandlers
+	unload  func() error
 }
 
 type functions struct {
@@ -68,8 +69,8 @@ func Find(family string) (*Library, error) {
 func Load(path string) (*Library, error) {
 	l := &Library{Path: path, Family: launch.MPICH, handles: mpichHandles, signals: saveSignalHandlers()}
 	defer l.signals.restore()
-	lookup, err := open(path)
-	if err != nil {
+	lookup, unload, err := open(path)
+	if l.unload = unload; err != nil {
 		return nil, err
 	}
 	symbols := map[string]*uintptr{

@@ -14,13 +14,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func open(path string) (lookup func(string) uintptr, err error) {
+func open(path string) (lookup func(string) uintptr, unload func() error, err error) {
 	// Open MPI's plug-ins find the library's symbols only if they are global.
 	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	return func(name string) uintptr {
 		symbol, _ := purego.Dlsym(handle, name) // 0 if absent
 		return symbol
-	}, err
+	}, func() error { return purego.Dlclose(handle) }, err
 }
 
 func callC(function uintptr, args []uintptr) int32 {

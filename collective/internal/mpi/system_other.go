@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-func open(string) (func(string) uintptr, error) {
-	return nil, errors.New("MPI is supported only on Linux")
+func open(string) (func(string) uintptr, func() error, error) {
+	return nil, nil, errors.New("MPI is supported only on Linux")
 }
 
 // Without a library, nothing reaches the rest.

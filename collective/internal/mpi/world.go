@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/gopipe/gopipe/collective/internal/launch"
 	"github.com/gopipe/gopipe/collective/internal/round"
 	"github.com/gopipe/gopipe/device"
 )
@@ -49,6 +50,11 @@ func (l *Library) Start(ctx context.Context, process, processes int) (*World, er
 		if result <- err; err == nil {
 			<-w.finish
 			new(caller).call(w.finalize)
+			// MPICH takes leave of its launcher only in an atexit handler, which Go's exit skips and
+			// unloading runs. The launcher would else take the first exit for a crash, and kill the rest.
+			if l.Family == launch.MPICH {
+				_ = l.unload() // the job's work is done either way
+			}
 			l.signals.restore()
 		}
 	}()
