@@ -3,6 +3,7 @@ package sources_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -162,4 +163,31 @@ func TestWeightsOfNestedMixesMultiply(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	st.Equal(t, st.Read(t, source, 5, 2), `5: text="ja"`, `2: text="yes"`)
+}
+
+func TestShardsOfAFileReadAsTheWholeFileDoes(t *testing.T) {
+	records := []string{
+		`{"ids": [], "frames": [], "name": null, "x": 1, "n": null}`,
+		`{"ids": [1, 2], "frames": [[1.5, 2]], "name": "a", "x": 0.5, "n": 7}`,
+		`{"ids": null, "frames": null, "name": null, "x": null, "n": null}`,
+		`{"ids": [3], "frames": [[3, 4], [5, null]], "name": "", "x": -3, "n": 8}`,
+	}
+	files := []string{"whole.jsonl", strings.Join(records, "\n"), "large.jsonl", `{"x": 9007199254740993}`}
+	for i, record := range records {
+		files = append(files, fmt.Sprintf("part%d.jsonl", i), record)
+	}
+	dir := folder(t, files...)
+	want, err := st.Drain(fromYAML(t, dir, "whole.jsonl"))
+	st.Check(t, err)
+	source, err := fromYAML(t, dir, "part*.jsonl")
+	st.Check(t, err)
+	for id := range want {
+		st.Equal(t, st.Read(t, source, int64(id)), want[id])
+	}
+	st.Equal(t, st.Read(t, source.(pipe.Projector).Project([]string{"ids", "x"}), 2, 0, 3), "2: ids=null x=null", "0: ids=[] x=1", "3: ids=[3] x=-3")
+	rows, err := st.Drain(source, nil)
+	st.Check(t, err)
+	st.Equal(t, rows, want...)
+	_, err = fromYAML(t, dir, "{path: [part1.jsonl, large.jsonl], columns: x}")
+	st.Refused(t, err, `large.jsonl does not fit`, `"x" is int64, not float64`)
 }

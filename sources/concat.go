@@ -16,7 +16,7 @@ import (
 // The parts must have the same fields, in any order, with the same shapes and vocabularies.
 // Numbers widen where nothing is lost, and a single value passes as a sequence of one.
 func Concat(parts ...pipe.Source) (pipe.Source, error) {
-	return join(parts, numbered(len(parts)), nil)
+	return join(context.Background(), parts, numbered(len(parts)), nil)
 }
 
 func numbered(n int) []string {
@@ -39,7 +39,7 @@ type concatenation struct {
 	lengths map[string][]int32
 }
 
-func concatenate(parts []pipe.Source, names []string) (*concatenation, error) {
+func concatenate(ctx context.Context, parts []pipe.Source, names []string) (*concatenation, error) {
 	if len(parts) == 0 {
 		return nil, errors.New("the list of sources is empty: name at least one")
 	}
@@ -47,6 +47,10 @@ func concatenate(parts []pipe.Source, names []string) (*concatenation, error) {
 		if err := needIndex(part, names[i]); err != nil {
 			return nil, err
 		}
+	}
+	parts, err := refitAll(ctx, parts)
+	if err != nil {
+		return nil, err
 	}
 	fields, err := commonFields(parts, names)
 	if err != nil {

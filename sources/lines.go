@@ -27,7 +27,7 @@ func (s Spec) openLines(ctx context.Context, dir string) (pipe.Source, error) {
 			return nil, fmt.Errorf("lines: %s has %d files, but %s has %d: give each field the same parts", field, len(files[f]), fields[0], len(files[0]))
 		}
 	}
-	return openAndJoin(files[0], s.FirstRow, func(i int, firstRow int64) (pipe.Source, error) {
+	return openAndJoin(ctx, files[0], s.FirstRow, func(i int, firstRow int64) (pipe.Source, error) {
 		parts, err := openEach(len(fields), 0, func(f int, _ int64) (pipe.Source, error) {
 			options := s.WithDefaults()
 			options.Format, options.Layout, options.Header, options.FirstRow = "text", "lines", fields[f:f+1], firstRow

@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"context"
 	"fmt"
 	"math"
 
@@ -14,12 +15,12 @@ func Mix(parts []pipe.Source, weights []float64) (pipe.Source, error) {
 	if len(weights) != len(parts) {
 		return nil, fmt.Errorf("a mix of %d sources has %d weights: give one each", len(parts), len(weights))
 	}
-	return join(parts, numbered(len(parts)), weights)
+	return join(context.Background(), parts, numbered(len(parts)), weights)
 }
 
 // join concatenates parts. The result has weights if any are given here or in a part.
-func join(parts []pipe.Source, names []string, weights []float64) (pipe.Source, error) {
-	joined, err := concatenate(parts, names)
+func join(ctx context.Context, parts []pipe.Source, names []string, weights []float64) (pipe.Source, error) {
+	joined, err := concatenate(ctx, parts, names)
 	if err != nil {
 		return nil, err
 	}

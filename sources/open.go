@@ -31,7 +31,7 @@ func openIn(ctx context.Context, dir string, paths []string, options Options) (p
 		return nil, err
 	}
 	options = options.WithDefaults()
-	return openAndJoin(pathsOf(files), options.FirstRow, func(i int, firstRow int64) (pipe.Source, error) {
+	return openAndJoin(ctx, pathsOf(files), options.FirstRow, func(i int, firstRow int64) (pipe.Source, error) {
 		options.FirstRow = firstRow
 		return openFile(ctx, files[i], options)
 	})
@@ -53,7 +53,7 @@ func openEach(n int, firstRow int64, open opener) ([]pipe.Source, error) {
 	return parts, nil
 }
 
-func openAndJoin(names []string, firstRow int64, open opener) (pipe.Source, error) {
+func openAndJoin(ctx context.Context, names []string, firstRow int64, open opener) (pipe.Source, error) {
 	parts, err := openEach(len(names), firstRow, open)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func openAndJoin(names []string, firstRow int64, open opener) (pipe.Source, erro
 	if len(parts) == 1 {
 		return parts[0], nil
 	}
-	return combine(parts, func() (pipe.Source, error) { return join(parts, names, nil) })
+	return combine(parts, func() (pipe.Source, error) { return join(ctx, parts, names, nil) })
 }
 
 // combine returns what build makes of parts, and closes them if that fails.

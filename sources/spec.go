@@ -141,7 +141,7 @@ func (s Spec) openParts(ctx context.Context, dir string) (pipe.Source, error) {
 	if len(parts) == 1 && weights == nil {
 		return parts[0], nil
 	}
-	return combine(parts, func() (pipe.Source, error) { return join(parts, names, weights) })
+	return combine(parts, func() (pipe.Source, error) { return join(ctx, parts, names, weights) })
 }
 
 // finish applies what was not handed down to the members.

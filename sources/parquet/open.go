@@ -160,7 +160,10 @@ func (f *file) size(group int, columns []int) (total int64) {
 
 // scan decodes one column, which is all that a columnar file is asked for.
 func (f *file) scan(ctx context.Context, group int, columns []int, visit func([]arrow.Array) error) error {
-	return f.guard(func([]byte) error {
+	return f.guard(func(data []byte) error {
+		if err := f.verify(ctx, data, group, columns[0]); err != nil {
+			return table.Corrupt(f.path, err)
+		}
 		reader, err := f.reader.GetFieldReader(ctx, columns[0], f.leaves[columns[0]], []int{group})
 		if err != nil {
 			return table.Corrupt(f.path, err)

@@ -106,3 +106,21 @@ func FuzzOpen(f *testing.F) {
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, content []byte) { st.Survives(t, st.Write(t, dir, "a.parquet", content)) })
 }
+
+// pyarrow wrote the file with write_page_checksum, uncompressed, with a dictionary for word and a page a row.
+func TestPageChecksumsAreVerified(t *testing.T) {
+	whole, err := os.ReadFile("testdata/checksums.parquet")
+	st.Check(t, err)
+	read := func(content []byte) ([]string, error) {
+		return st.Drain(sources.Open(t.Context(), []string{st.Write(t, t.TempDir(), "a.parquet", content)}, sources.Options{}))
+	}
+	rows, err := read(whole)
+	st.Check(t, err)
+	st.Equal(t, rows, `0: word="one" ids=[1001]`, `1: word="two" ids=[1002 1003]`, `2: word="one" ids=[]`, `3: word="six" ids=[1004]`)
+	for value, column := range map[string]string{"six": "word", "\xe9\x03\x00\x00": "ids", "\xec\x03\x00\x00": "ids"} {
+		damaged := slices.Clone(whole)
+		damaged[bytes.Index(whole, []byte(value))] ^= 1
+		_, err := read(damaged)
+		st.Refused(t, err, "a.parquet", "corrupt", "column "+column, "fails its checksum")
+	}
+}

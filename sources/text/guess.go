@@ -2,6 +2,7 @@ package text
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 )
 
@@ -126,4 +127,17 @@ func findHeader(rows []sampledRow) int {
 		title = title && (row.lone || row.comment)
 	}
 	return 0
+}
+
+var plainName = regexp.MustCompile(`^\s*[\pL_][\pL\pN_.-]*\s*$`)
+
+// mayBeWideTitle reports a first row that is as wide as the table, as "Lexicon, 2024" is above two columns,
+// but that a blank row sets apart from a row that looks more like names than it does.
+func (s *sniffer) mayBeWideTitle(g *guess) bool {
+	holdsNames := func(row sampledRow) bool {
+		var r record
+		_, err := g.parse(s.data, row.start, &r)
+		return err == nil && !slices.ContainsFunc(r.cells, func(cell []byte) bool { return !isBlank(cell) && !plainName.Match(cell) })
+	}
+	return len(g.rows) > 2 && g.rows[1].afterBlank && !g.rows[2].afterBlank && !holdsNames(g.rows[0]) && holdsNames(g.rows[1])
 }

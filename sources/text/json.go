@@ -206,11 +206,18 @@ func (s *jsonScratch) add(c *column, i int, path []step, axes []int) (err error)
 	default:
 		var value float64
 		value, err = strconv.ParseFloat(string(text), 64)
-		bits = math.Float64bits(value)
+		if bits = math.Float64bits(value); err == nil && k.kind == jsonInteger && isRounded(text, value) {
+			return fmt.Errorf("holds %.40s among fractions, and float64 would round it: write it as a string, or with .0", string(text))
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("holds %.40s, which is outside the range of %v: correct the record", string(text), c.Type)
 	}
 	out.Data, out.Count = binary.NativeEndian.AppendUint64(out.Data, bits), out.Count+1
 	return nil
+}
+
+// isRounded reports whether a whole number is neither value exactly, nor the shortest spelling of it, which JavaScript and Go write.
+func isRounded(digits []byte, value float64) bool {
+	return math.Abs(value) >= 1<<53 && string(digits) != strconv.FormatFloat(value, 'f', 0, 64) && string(digits) != strconv.FormatFloat(value, 'f', -1, 64)
 }

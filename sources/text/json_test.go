@@ -29,18 +29,19 @@ func TestJSONValues(t *testing.T) {
 func TestJSONRefusals(t *testing.T) {
 	limits := sources.Limits{Nesting: 3, Line: 60, Sequence: 32}
 	for content, want := range map[string]string{
-		`{"a": "x"}`:                  `:2: "a" is a string here, but a number earlier`,
-		`{"b": [[1], [1, 2]]}`:        `:2: "b" has an inner list of 2 values where others have 1`,
-		`{"a": 1, "a": 2}`:            `:2: "a" comes twice`,
-		`{"a": 99999999999999999999}`: `:2: "a" has whole numbers that no 64-bit type holds`,
-		`{"a": 1e999}`:                `:2: "a" holds 1e999`,
-		`{"b": "\ud83d"}`:             `:2: the escape \ud83d is half a character`,
-		`{"b": "cut`:                  `:2: the file is truncated`,
-		`{'a': 1}`:                    `:2: not JSON: a key in double quotes`,
-		`{"a": 01}`:                   `:2: not JSON`,
-		`[1]`:                         `:2: the record is a list`,
-		`{"b": [[[[1]]]]}`:            `:2: values are nested more than 3 deep`,
-		`{"b": [1, 2, 3, 4, 5]}`:      `:2: "b" has 5 steps, above the limit of 32 B`,
+		`{"a": "x"}`:                       `:2: "a" is a string here, but a number earlier`,
+		`{"b": [[1], [1, 2]]}`:             `:2: "b" has an inner list of 2 values where others have 1`,
+		`{"a": 1, "a": 2}`:                 `:2: "a" comes twice`,
+		`{"a": 99999999999999999999}`:      `:2: "a" has whole numbers that no 64-bit type holds`,
+		`{"a":9007199254740993} {"a":0.5}`: `:2: "a" holds 9007199254740993 among fractions`,
+		`{"a": 1e999}`:                     `:2: "a" holds 1e999`,
+		`{"b": "\ud83d"}`:                  `:2: the escape \ud83d is half a character`,
+		`{"b": "cut`:                       `:2: the file is truncated`,
+		`{'a': 1}`:                         `:2: not JSON: a key in double quotes`,
+		`{"a": 01}`:                        `:2: not JSON`,
+		`[1]`:                              `:2: the record is a list`,
+		`{"b": [[[[1]]]]}`:                 `:2: values are nested more than 3 deep`,
+		`{"b": [1, 2, 3, 4, 5]}`:           `:2: "b" has 5 steps, above the limit of 32 B`,
 		`{"b": "` + strings.Repeat("x", 60) + `"}`: `:2: the line or record is longer than 60 B`,
 	} {
 		_, err := read(t, t.TempDir(), "a.jsonl", "{\"a\": 1}\n"+content, sources.Options{Limits: limits})

@@ -19,6 +19,8 @@ const (
 	mostTitleRows = 30
 	// leastProof is how many rows must agree before a file that is not named as a table counts as one with a title.
 	leastProof = 6
+
+	ambiguousTitle = "it is ambiguous whether this line is the header or a title above line %d: set `skip_lines` to 0 or %d"
 )
 
 var (
@@ -165,9 +167,13 @@ func (s *sniffer) accept(g *guess) (reader, int, error) {
 		first := g.rows[0]
 		couldBeHeader := first.word && !first.comment && !header.afterBlank && (first.cells > 1 || g.delimiter != '\t')
 		if couldBeHeader || g.header > mostTitleRows || header.filled < header.cells && !header.afterBlank {
-			return nil, 0, faultf(first.start, "it is ambiguous whether this line is the header or a title above line %d: set `skip_lines` to 0 or %d", above+1, above)
+			return nil, 0, faultf(first.start, ambiguousTitle, above+1, above)
 		}
 		s.options.Log.Warn(fmt.Sprintf("%s: taking line %d as the header, and what is above it as a title (set `skip_lines` to say so)", s.name, above+1))
+	}
+	if g.header == 0 && s.options.SkipLines == nil && s.mayBeWideTitle(g) {
+		below := s.count(s.data[:g.rows[1].start])
+		return nil, 0, faultf(header.start, ambiguousTitle, below+1, below)
 	}
 	var r record
 	next, err := g.parse(s.data, header.start, &r)

@@ -252,3 +252,17 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestATitleAsWideAsTheTableIsNotTakenForTheHeader(t *testing.T) {
+	dir, table := t.TempDir(), with("\t", ",")
+	for _, title := range []string{"Lexicon, 2024", "My lexicon, revised"} {
+		_, err := read(t, dir, "a.csv", title+"\n\n"+table, sources.Options{})
+		st.Refused(t, err, "a.csv:1", "a title above line 3", "`skip_lines` to 0 or 2")
+		rows, err := read(t, dir, "a.csv", title+"\n\n"+table, sources.Options{SkipLines: new(2)})
+		st.Check(t, err)
+		st.Equal(t, rows, cleanRows...)
+	}
+	rows, err := read(t, dir, "a.csv", "a,b\n\nx,y\nz,w\n", sources.Options{})
+	st.Check(t, err)
+	st.Equal(t, rows, `0: a="x" b="y"`, `1: a="z" b="w"`)
+}
