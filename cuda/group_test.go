@@ -246,3 +246,24 @@ func TestStuckCollectivesAreAborted(t *testing.T) {
 		})
 	}
 }
+
+// Rank 1's NCCL reports a broken connection before the control channel brings the cause.
+func TestALostPeerIsNotBlamedOnItsNeighbour(t *testing.T) {
+	standin.Run(t, standin.Options{GPUs: 2, Env: []string{"STANDIN_COLLECTIVES_HANG=1", "STANDIN_NETWORK_FAILS_AT=1"}}, func(t *testing.T) {
+		traced := startTrace(t)
+		expectAll(t, runRanks(t, 2, time.Minute, func(r rank) error {
+			if r.Rank == 1 {
+				return r.reduceOne(t.Context())
+			}
+			var crash sync.WaitGroup
+			defer crash.Wait()
+			crash.Go(func() {
+				for countPrefix(traced(), "network failure") == 0 && r.Control.Context().Err() == nil {
+					time.Sleep(5 * time.Millisecond)
+				}
+				r.Control.Abort(errors.New("a crash"))
+			})
+			return r.reduceOne(t.Context())
+		}), "rank 0 failed: a crash")
+	})
+}

@@ -14,6 +14,8 @@ const (
 	errorCheckInterval = 50 * time.Millisecond
 	// longestFarewell bounds the flush at the end, which in some versions of NCCL waits for the peers'.
 	longestFarewell = 10 * time.Second
+	// causeTime is how long an error of NCCL waits for the control channel to name a dead rank.
+	causeTime = time.Second
 )
 
 // commThread makes all calls on a communicator from one OS thread, where NCCL keeps the state of a call in
@@ -75,7 +77,7 @@ func (t *commThread) stop() error {
 
 func (t *commThread) live(ctx context.Context, timeout time.Duration) (err error) {
 	if t.comm, err = nvidia.NewComm(t.group.id, t.group.Rank(), t.group.Size()); err != nil {
-		return withNCCLAdvice(err)
+		return t.explain(err)
 	}
 	if err = t.settle(ctx); err == nil {
 		t.replies <- nil
@@ -106,14 +108,14 @@ func (t *commThread) serve() error {
 			return context.Cause(t.job)
 		case <-ticker.C:
 			if _, err := t.comm.Ready(); err != nil {
-				t.group.control.Abort(withNCCLAdvice(err))
+				t.group.control.Abort(t.explain(err))
 			}
 		case r, open := <-t.requests:
 			if !open {
 				return context.Cause(t.job)
 			}
 			if err := t.start(r.op); err != nil {
-				return abort(t.group.control, r.call, withNCCLAdvice(err))
+				return abort(t.group.control, r.call, t.explain(err))
 			}
 			if err := t.settle(r.ctx); err != nil {
 				return abort(t.group.control, r.call, err)
@@ -141,13 +143,24 @@ func (t *commThread) settle(ctx context.Context) error {
 			return false, context.Cause(t.job)
 		}
 		ready, err := t.comm.Ready()
-		return ready, withNCCLAdvice(err)
+		return ready, t.explain(err)
 	})
 }
 
-func withNCCLAdvice(err error) error {
+// explain prefers the job's failure to NCCL's. A dead rank's neighbours see their connections break
+// before rank 0 has named it, and would else fail the job in their own names.
+func (t *commThread) explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	select {
+	case <-t.job.Done():
+		return context.Cause(t.job)
+	case <-time.After(causeTime):
+		return withNCCLAdvice(err)
+	}
+}
+
+func withNCCLAdvice(err error) error {
 	return fmt.Errorf("%w: rerun with NCCL_DEBUG=INFO for NCCL's own account", err)
 }

@@ -116,7 +116,10 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* status) {
   WITH_COMM(comm);
   if (comm->unfinished && comm->unfinished()) comm->unfinished = nullptr;
   *status = comm->unfinished ? ncclInProgress : ncclSuccess;
-  if (long limit = setting("STANDIN_NETWORK_FAILS_AT", 0); limit && comm->rank == 1 && long(comm->queued) >= limit) *status = ncclRemoteError;
+  if (long limit = setting("STANDIN_NETWORK_FAILS_AT", 0); limit && comm->rank == 1 && long(comm->queued) >= limit) {
+    trace("network failure");
+    *status = ncclRemoteError;
+  }
   return ncclSuccess;
 }
 
