@@ -12,12 +12,23 @@ set -u
 here=$(cd "$(dirname "$0")" && pwd)
 example=$here/g2p
 [ -d "$example" ] || example=$here/../../examples/g2p
-readonly skipped=3
+readonly skipped=3 python=${GOPIPE_PYTHON:-python3}
 
 build() { (cd "$here" && CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o "$1" .); }
 
 pack() {
 	mkdir -p "$1" && build "$(cd "$1" && pwd)/gopipe" && cp -r "$here"/check.sh "$here"/*.py "$example" "$1" && du -sh "$1"
+}
+
+# Many machines have cuBLAS and NCCL only among PyTorch's packages, in an environment that is not active.
+borrow_python_libraries() {
+	local folder
+	while read -r folder; do
+		export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder
+	done < <("$python" -c 'import glob, nvidia
+for root in nvidia.__path__:
+    for folder in sorted(glob.glob(glob.escape(root) + "/*/lib")):
+        print(folder)' 2>/dev/null)
 }
 
 # g2p OUTPUT FLAG... replaces the shell by a run of the example that logs every step.
@@ -46,12 +57,14 @@ like_cpu() {
 		END { printf "%d losses are within %.1e of those on the CPU (allowed: %s)\n", NR, worst, tolerance; exit NR != steps || worst > tolerance }'
 }
 
+gpus_passed() { grep -c 'every kernel agrees' "$1"; }
+
 check_kernels() {
 	"$gopipe" doctor >"$work/doctor"
 	local status=$?
 	grep -v '^cuda:' "$work/doctor"
 	grep '^cuda:' "$work/doctor"
-	gpus=$(grep -c 'every kernel agrees' "$work/doctor")
+	gpus=$(gpus_passed "$work/doctor")
 	[ "$status" = 0 ] && [ "$gpus" -gt 0 ]
 }
 
@@ -61,7 +74,17 @@ check_sanitizer() {
 		echo "compute-sanitizer is not on the PATH; it comes with the CUDA toolkit"
 		return $skipped
 	}
-	"$sanitizer" --tool "$1" --error-exitcode 1 "$gopipe" doctor || return 1
+	# The sanitizer would count any status but success as a finding, though cuBLAS probes the driver with calls
+	# that may fail. gopipe checks the status of its own calls.
+	"$sanitizer" --tool "$1" --report-api-errors no --error-exitcode 1 "$gopipe" doctor >"$work/sanitized"
+	local status=$?
+	cat "$work/sanitized"
+	[ "$status" = 0 ] || return 1
+	# A doctor that finds no GPU also exits with 0.
+	if [ "$(gpus_passed "$work/sanitized")" != "$gpus" ]; then
+		echo "the kernels did not run on every GPU under compute-sanitizer"
+		return 1
+	fi
 }
 
 check_training() { (g2p "$1" --device cuda --ranks 1 --stop-after "$steps" --set "train.precision=$1") && like_cpu "$1" "$2"; }
@@ -113,7 +136,6 @@ check_killed_rank() {
 }
 
 check_benchmark() {
-	local python=${GOPIPE_PYTHON:-python3}
 	if ! "$python" -c 'import torch'; then
 		echo "$python has no PyTorch; set GOPIPE_PYTHON"
 		return $skipped
@@ -152,6 +174,7 @@ if [ -z "${GOPIPE-}" ] && [ ! -x "$gopipe" ]; then
 	build "$gopipe" || exit 1
 fi
 echo "The full output goes to $work/log"
+borrow_python_libraries
 
 report "kernels against the CPU" check_kernels
 [ "$outcome" = 0 ] || exit 1

@@ -21,9 +21,11 @@ func (p project) writeScript(name, body string) (path string) {
 	return path
 }
 
-// rehearse returns the script's output and exit status. A script that only checks its arguments plays compute-sanitizer.
+// rehearse returns the script's output and exit status. A script plays compute-sanitizer:
+// it checks its arguments, and reports $SANITIZED_GPUS as sound.
 func (p project) rehearse(gopipe string) (string, int) {
-	p.writeScript("compute-sanitizer", `[ "$1 $3 $4 $6" = '--tool --error-exitcode 1 doctor' ] && [ -x "$5" ]`)
+	p.writeScript("compute-sanitizer", `[ "$1 $3 $4 $5 $6 $8" = '--tool --report-api-errors no --error-exitcode 1 doctor' ] && [ -x "$7" ] &&
+seq "$SANITIZED_GPUS" | sed 's/$/: every kernel agrees/'`)
 	script := exec.CommandContext(p.Context(), filepath.Join(testenv.Root(p), "benchmarks/gpu/check.sh"), "--rehearse")
 	script.Env = p.with("GOPIPE="+gopipe, "PATH="+p.dir+":"+os.Getenv("PATH")).env
 	output, _ := script.CombinedOutput()
@@ -32,7 +34,8 @@ func (p project) rehearse(gopipe string) (string, int) {
 
 func TestTheGPUCheckPassesOnTheStandIn(t *testing.T) {
 	testenv.Python(t)
-	if output, status := newProject(t, standin.Options{GPUs: 2}).rehearse(must(os.Executable())); status != 0 || strings.Count(output, "\nPASS ") != 11 {
+	p := newProject(t, standin.Options{GPUs: 2}).with("SANITIZED_GPUS=2")
+	if output, status := p.rehearse(must(os.Executable())); status != 0 || strings.Count(output, "\nPASS ") != 11 {
 		t.Errorf("status %d:\n%s", status, output)
 	}
 }
@@ -53,10 +56,26 @@ doctor) echo 'cuda: every kernel agrees' ;;
 *'--device cuda'*) exec "$REAL" "$@" --set seed=2 ;;
 *) exec "$REAL" "$@" ;;
 esac`)
-	output, status := p.with("REAL="+must(os.Executable()), "GOPIPE_PYTHON=false").rehearse(wrapper)
-	for _, want := range []string{"FAIL  g2p in float32: 3 losses", "FAIL  abort after a killed rank", "SKIP  benchmark"} {
+	output, status := p.with("REAL="+must(os.Executable()), "GOPIPE_PYTHON=false", "SANITIZED_GPUS=0").rehearse(wrapper)
+	for _, want := range []string{
+		"FAIL  compute-sanitizer memcheck: the kernels did not run", "FAIL  g2p in float32: 3 losses", "FAIL  abort after a killed rank", "SKIP  benchmark",
+	} {
 		if status != 1 || !strings.Contains(output, want) {
 			t.Errorf("want status 1 and %q, got %d:\n%s", want, status, output)
 		}
+	}
+}
+
+func TestTheGPUCheckFindsTheLibrariesOfItsPython(t *testing.T) {
+	testenv.Python(t)
+	p := newProject(t, standin.Options{})
+	libraries := filepath.Join(p.dir, "nvidia", "cublas", "lib")
+	if err := os.MkdirAll(libraries, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	p.write("nvidia/__init__.py", "")
+	output, _ := p.with("PYTHONPATH="+p.dir, "LD_LIBRARY_PATH=/first").rehearse(p.writeScript("wrapper", `echo "cuda: $LD_LIBRARY_PATH"`))
+	if want := "cuda: /first:" + libraries + "\n"; !strings.Contains(output, want) {
+		t.Errorf("want %q in:\n%s", want, output)
 	}
 }
