@@ -23,6 +23,7 @@ const (
 type Budget struct {
 	mu sync.Mutex
 	// capacity is for held blocks. The blocks being decoded get room, and garbage as much again.
+	// The last quarter is left for the batches being read and for the heap's own slack.
 	capacity, room int64
 	decoding       *semaphore.Weighted
 	whole, thinned shelf
@@ -47,7 +48,7 @@ type shelf struct {
 // NewBudget returns a budget of so many bytes.
 func NewBudget(bytes int64) *Budget {
 	room := max(bytes/8, leastGarbage)
-	return &Budget{capacity: bytes - bytes/4, room: room, decoding: semaphore.NewWeighted(room), trust: 1}
+	return &Budget{capacity: bytes / 2, room: room, decoding: semaphore.NewWeighted(room), trust: 1}
 }
 
 var shared sync.Map

@@ -124,7 +124,7 @@ func TestDecodesABlock(t *testing.T) {
 		{"in order", megabyte, 1, 1, inOrder(examples), inOrder(examples), 1.1},
 		{"in order and unannounced", 2 * megabyte, 1, 1, nil, inOrder(examples), 1.1},
 		{"in order over many files", 2 * megabyte, 1, 50, inOrder(examples), inOrder(examples), 1.1},
-		{"shuffled within the budget", 16 * megabyte, 1, 1, mixed, mixed, 1},
+		{"shuffled within half the budget", 24 * megabyte, 1, 1, mixed, mixed, 1},
 		{"shuffled at ten times the budget", megabyte, 1, 1, mixed, mixed, 30},
 		{"shuffled over many files", megabyte, 1, 20, mixed, mixed, 32},
 		{"shuffled with repeats", megabyte, 1, 1, twice, twice, 60},
