@@ -21,27 +21,40 @@ func (p project) writeScript(name, body string) (path string) {
 	return path
 }
 
+func (p project) checkScript() string {
+	return filepath.Join(testenv.Root(p), "benchmarks/gpu/check.sh")
+}
+
 // rehearse returns the script's output and exit status. A script plays compute-sanitizer:
 // it checks its arguments, and reports $SANITIZED_GPUS as sound.
-func (p project) rehearse(gopipe string) (string, int) {
+func (p project) rehearse(check, gopipe string) (string, int) {
 	p.writeScript("compute-sanitizer", `[ "$1 $3 $4 $5 $6 $8" = '--tool --report-api-errors no --error-exitcode 1 doctor' ] && [ -x "$7" ] &&
 seq "$SANITIZED_GPUS" | sed 's/$/: every kernel agrees/'`)
-	script := exec.CommandContext(p.Context(), filepath.Join(testenv.Root(p), "benchmarks/gpu/check.sh"), "--rehearse")
+	script := exec.CommandContext(p.Context(), check, "--rehearse")
 	script.Env = p.with("GOPIPE="+gopipe, "PATH="+p.dir+":"+os.Getenv("PATH")).env
 	output, _ := script.CombinedOutput()
 	return string(output), script.ProcessState.ExitCode()
 }
 
-func TestTheGPUCheckPassesOnTheStandIn(t *testing.T) {
+// The packed binary is built without cgo, and so reaches C by another path than any test binary.
+func TestThePackedGPUCheckPassesOnTheStandIn(t *testing.T) {
 	testenv.Python(t)
 	p := newProject(t, standin.Options{GPUs: 2}).with("SANITIZED_GPUS=2")
-	if output, status := p.rehearse(must(os.Executable())); status != 0 || strings.Count(output, "\nPASS ") != 11 {
+	packed := t.TempDir()
+	if output, err := exec.CommandContext(t.Context(), p.checkScript(), "--pack", packed).CombinedOutput(); err != nil {
+		t.Fatalf("%v:\n%s", err, output)
+	}
+	if size := must(os.Stat(filepath.Join(packed, "gopipe"))).Size(); size > 60e6 {
+		t.Errorf("the binary has %d bytes", size)
+	}
+	if output, status := p.rehearse(filepath.Join(packed, "check.sh"), ""); status != 0 || strings.Count(output, "\nPASS ") != 11 {
 		t.Errorf("status %d:\n%s", status, output)
 	}
 }
 
 func TestTheGPUCheckFailsWithoutAGPU(t *testing.T) {
-	output, status := newProject(t, standin.Options{}).with("STANDIN_GPUS=0").rehearse(must(os.Executable()))
+	p := newProject(t, standin.Options{}).with("STANDIN_GPUS=0")
+	output, status := p.rehearse(p.checkScript(), must(os.Executable()))
 	if status != 1 || !strings.Contains(output, "FAIL  kernels against the CPU: cuda: not available") {
 		t.Errorf("status %d:\n%s", status, output)
 	}
@@ -56,7 +69,7 @@ doctor) echo 'cuda: every kernel agrees' ;;
 *'--device cuda'*) exec "$REAL" "$@" --set seed=2 ;;
 *) exec "$REAL" "$@" ;;
 esac`)
-	output, status := p.with("REAL="+must(os.Executable()), "GOPIPE_PYTHON=false", "SANITIZED_GPUS=0").rehearse(wrapper)
+	output, status := p.with("REAL="+must(os.Executable()), "GOPIPE_PYTHON=false", "SANITIZED_GPUS=0").rehearse(p.checkScript(), wrapper)
 	for _, want := range []string{
 		"FAIL  compute-sanitizer memcheck: the kernels did not run", "FAIL  g2p in float32: 3 losses", "FAIL  abort after a killed rank", "SKIP  benchmark",
 	} {
@@ -74,7 +87,7 @@ func TestTheGPUCheckFindsTheLibrariesOfItsPython(t *testing.T) {
 		t.Fatal(err)
 	}
 	p.write("nvidia/__init__.py", "")
-	output, _ := p.with("PYTHONPATH="+p.dir, "LD_LIBRARY_PATH=/first").rehearse(p.writeScript("wrapper", `echo "cuda: $LD_LIBRARY_PATH"`))
+	output, _ := p.with("PYTHONPATH="+p.dir, "LD_LIBRARY_PATH=/first").rehearse(p.checkScript(), p.writeScript("wrapper", `echo "cuda: $LD_LIBRARY_PATH"`))
 	if want := "cuda: /first:" + libraries + "\n"; !strings.Contains(output, want) {
 		t.Errorf("want %q in:\n%s", want, output)
 	}
