@@ -50,6 +50,7 @@ type Control interface {
 	Share(ctx context.Context, call Call, message []byte, root int) ([]byte, error)
 	// Busy declares that this rank is doing slow, legitimate work, such as writing a checkpoint.
 	// Until done is called, and while the rank's process is alive, no peer's deadline runs out on it.
+	// Its own waits for ranks that are not busy keep their deadline.
 	Busy(what string) (done func())
 	// Abort fails the job: the waits of every rank, now and later, end with an error that names
 	// this rank and the cause. The first cause wins.
@@ -65,7 +66,7 @@ type GroupMaker interface {
 }
 
 // Tracker puts the calls of a GroupMaker's Group under the job's deadline; a Member's Control is one.
-// When a call stays open for too long and no rank is Busy, the job fails with an error that names
+// When a call stays open for too long and no Busy rank is awaited, the job fails with an error that names
 // the ranks that have not begun it. The Group then needs no timer, only Control.Context.
 // Any goroutine may call either method; neither allocates or communicates.
 type Tracker interface {

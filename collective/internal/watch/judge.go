@@ -25,9 +25,9 @@ type Sighting struct {
 type Judge struct {
 	timeout time.Duration
 	limit   int
-	// idle counts the ticks since any rank was busy. A busy rank excuses every wait, because
-	// ranks that wait for it are in turn waited for.
-	idle int
+	// idle counts the ticks since any rank was busy, and unexcused those since one kept another waiting.
+	// That excuses every wait, because ranks that wait for it are in turn waited for.
+	idle, unexcused int
 	// closed counts the ticks since a rank has closed.
 	closed int
 }
@@ -57,6 +57,9 @@ func (j *Judge) Tick(ranks []Sighting) error {
 	if j.idle++; slices.ContainsFunc(ranks, func(s Sighting) bool { return s.Report.Busy }) {
 		j.idle = 0
 	}
+	if j.unexcused++; busyRankIsAwaited(ranks) {
+		j.unexcused = 0
+	}
 	if err := j.Silence(ranks); err != nil {
 		return err
 	}
@@ -64,7 +67,7 @@ func (j *Judge) Tick(ranks []Sighting) error {
 		return err
 	}
 	wait, ok := longestWait(ranks, j.limit)
-	if !ok || wait.Ticks <= j.limit || j.idle <= j.limit {
+	if !ok || wait.Ticks <= j.limit || j.unexcused <= j.limit {
 		return nil
 	}
 	// A process that is falling silent explains the wait, and Silence will soon name it.
@@ -72,6 +75,25 @@ func (j *Judge) Tick(ranks []Sighting) error {
 		return nil
 	}
 	return j.blame(ranks, wait)
+}
+
+// busyRankIsAwaited leaves out a busy rank that has begun every open call. It is only waiting itself,
+// as at the start of a checkpoint, and must not hide a stuck peer.
+func busyRankIsAwaited(ranks []Sighting) bool {
+	latest := map[string]LaneReport{}
+	for _, s := range ranks {
+		for _, lane := range s.Report.Lanes {
+			if lane.Ticks > 0 && lane.Finished >= latest[lane.Name].Finished {
+				latest[lane.Name] = lane
+			}
+		}
+	}
+	for _, wait := range latest {
+		if slices.ContainsFunc(ranks, func(s Sighting) bool { return s.Report.Busy && s.misses(wait) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // blame names the ranks that hold up a call, sparing those that only wait for others.

@@ -75,3 +75,31 @@ func TestProgressIsNeverOverdue(t *testing.T) {
 		t.Error(message)
 	}
 }
+
+func TestOnlyABusyRankThatIsAwaitedExcusesAWait(t *testing.T) {
+	for name, c := range map[string]struct {
+		// lanes has the lane in which each rank waits, if any.
+		lanes []string
+		busy  []int
+		want  string
+	}{
+		"the busy rank waits for a stuck one":  {[]string{"a", ""}, []int{0}, "no word from rank 1 for 1s: alive"},
+		"all are busy in a call that hangs":    {[]string{"a", "a"}, []int{0, 1}, "every rank began it"},
+		"a busy rank waits for a busy one":     {[]string{"a", ""}, []int{0, 1}, ""},
+		"the busy rank has only a round ahead": {[]string{"ahead", "a"}, []int{0}, ""},
+		"a chain of waits ends at a busy rank": {[]string{"a", "b", ""}, []int{2}, ""},
+	} {
+		var ranks []*Rank
+		for i, lane := range c.lanes {
+			if ranks = append(ranks, &Rank{}); lane != "" {
+				ranks[i].Lane(lane).Begin(Call{lane, 3})
+			}
+		}
+		for _, i := range c.busy {
+			ranks[i].Busy()
+		}
+		if _, message := verdict(ranks, func(int, []Sighting) {}); !strings.Contains(message, c.want) || (message == "") != (c.want == "") {
+			t.Errorf("%s: got %q, want %q", name, message, c.want)
+		}
+	}
+}
