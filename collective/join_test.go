@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -128,4 +129,17 @@ func TestDoctor(t *testing.T) {
 	}
 	t.Setenv("GOPIPE_MPI", filepath.Join(t.TempDir(), "libmpi.so"))
 	wantErrors(t, "^GOPIPE_MPI: .*set it to the path of a libmpi", Doctor(&report))
+}
+
+func TestLoopbackIsWarnedOfOnlyWithOtherHosts(t *testing.T) {
+	for local, want := range map[string]bool{"1": true, "2": false, "": false} {
+		var log strings.Builder
+		options, envs := sameOptions(t, 2), claims(t, 2, 0, 1)
+		options[0].Log, envs[0]["LOCAL_WORLD_SIZE"] = slog.New(slog.NewTextHandler(&log, nil)), local
+		_, errs := joinAll(t, options, envs)
+		wantNoErrors(t, errs)
+		if got := strings.Contains(log.String(), "which other hosts cannot reach: set GOPIPE_ADDR"); got != want {
+			t.Errorf("with LOCAL_WORLD_SIZE=%q the log is %q", local, log.String())
+		}
+	}
 }

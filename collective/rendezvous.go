@@ -74,6 +74,10 @@ func (r *rendezvous) host(ctx context.Context) (*wire.Link, error) {
 		return nil, fmt.Errorf("rank 0 cannot listen: %w: set MASTER_ADDR or GOPIPE_ADDR to an address of rank 0's host", err)
 	}
 	bound := listener.Addr().(*net.TCPAddr)
+	if bound.IP.IsLoopback() && r.place.LocalProcesses > 0 && !r.place.OneHost() {
+		// Debian's /etc/hosts does this to a host's own name.
+		r.config.Log.Warn(fmt.Sprintf("rank 0 listens on %v, which other hosts cannot reach: set GOPIPE_ADDR to its host's address on their network", bound))
+	}
 	ticket := wire.Ticket{Host: bound.IP.String(), Port: bound.Port, Secret: cmp.Or(r.secret, rand.Text())}
 	if err := r.publish(ctx, ticket); err != nil {
 		listener.Close()
