@@ -97,6 +97,7 @@ def types() -> None:
         f.create_dataset("record", data=records, chunks=(4,), compression="gzip")
         f.create_dataset("array", (ROWS,), np.dtype((">i4", (2, 3))), chunks=(3,))[...] = np.arange(42).reshape(-1, 2, 3)
         f["fixed"] = np.array([word.encode() for word in WORDS])
+        f["inner_zeros"] = np.array([b"a\0b", b"\0a", b"", b"0123456\089\0x", b"01234567", b"\0" * 9 + b"z", b"a"])
         f["text"] = np.array(WORDS, TEXT)
         f.create_dataset("pairs", data=np.array([WORDS, WORDS[::-1]], TEXT).T.copy(), chunks=(3, 1), compression="gzip", shuffle=True)
         f["lists"], f["half_lists"] = ragged("i4"), ragged("f2")

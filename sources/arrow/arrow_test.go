@@ -265,3 +265,21 @@ func FuzzOpen(f *testing.F) {
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, content []byte) { st.Survives(t, st.Write(t, dir, "a.arrow", content)) })
 }
+
+func TestADamagedRowCountIsRefusedBeforeItSizesTheIndex(t *testing.T) {
+	const rows = 0x0a0b
+	builder := array.NewInt8Builder(memory.DefaultAllocator)
+	builder.AppendValues(make([]int8, rows), nil)
+	schema := goarrow.NewSchema([]goarrow.Field{{Name: "x", Type: goarrow.PrimitiveTypes.Int8}}, nil)
+	var out bytes.Buffer
+	w := ipc.NewWriter(&out, ipc.WithSchema(schema))
+	st.Check(t, w.Write(array.NewRecordBatch(schema, []goarrow.Array{builder.NewArray()}, rows)))
+	st.Check(t, w.Close())
+	at := bytes.Index(out.Bytes(), []byte{0x0b, 0x0a, 0, 0, 0, 0, 0, 0})
+	for place, want := range map[int]string{1: "claims 267 rows", 3: "claims 16779787 rows"} {
+		damaged := slices.Clone(out.Bytes())
+		damaged[at+place] = 1
+		_, err := sources.Open(t.Context(), []string{st.Write(t, t.TempDir(), "a.arrows", damaged)}, sources.Options{})
+		st.Refused(t, err, "a.arrows is corrupt", want, "first column has 2571")
+	}
+}

@@ -7,12 +7,13 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
-// The numbers of the fields in Arrow's Message.fbs, File.fbs and Schema.fbs, and the sizes of two structs.
+// The numbers of the fields in Arrow's Message.fbs, File.fbs and Schema.fbs, and the sizes of three structs.
 const (
 	messageKind, messageHeader, messageBodyLength, messageMetadata  = 1, 2, 3, 4
 	batchRows, batchBuffers, batchCompression, batchVariadicCounts  = 0, 2, 3, 4
 	footerSchema, footerDictionaries, footerBatches, footerMetadata = 1, 2, 3, 4
 	schemaFields, schemaMetadata, fieldChildren, fieldMetadata      = 1, 2, 5, 6
+	batchNodes, nodeSize                                            = 1, 16
 	dictionaryData                                                  = 1
 	blockSize, bufferSize                                           = 24, 16
 )

@@ -149,6 +149,11 @@ func (l *layout) add(data []byte, m message, root flatTable) error {
 	} else if kind != ipc.MessageRecordBatch {
 		return table.Corrupt(l.path, fmt.Sprintf("a message of the kind %v at byte %d", kind, m.start))
 	}
+	// The index is sized by the rows long before a batch is decoded, so they must agree with a column's own count.
+	rows := header.GetInt64Slot(slot(batchRows), 0)
+	if nodes := header.vector(batchNodes, nodeSize); len(nodes) > 0 && int64(binary.LittleEndian.Uint64(nodes)) != rows {
+		return table.Corrupt(l.path, fmt.Sprintf("the message at byte %d claims %d rows, but its first column has %d", m.start, rows, binary.LittleEndian.Uint64(nodes)))
+	}
 	body, buffers := data[m.body:m.end:m.end], header.vector(batchBuffers, bufferSize)
 	for count := range slices.Chunk(header.vector(batchVariadicCounts, 8), 8) {
 		if binary.LittleEndian.Uint64(count) > uint64(len(buffers)) {
@@ -180,7 +185,7 @@ func (l *layout) add(data []byte, m message, root flatTable) error {
 	}
 	l.compressed = l.compressed || compressed
 	l.batches = append(l.batches, batch{m, max(decoded, int64(len(body))), len(l.dictionaries)})
-	l.rows = append(l.rows, header.GetInt64Slot(slot(batchRows), 0))
+	l.rows = append(l.rows, rows)
 	return nil
 }
 

@@ -91,6 +91,8 @@ func (f *File) Do(object string, use func(s *h5.Scope, root h5.ID)) error {
 		return f.Errorf(object, "%w", err)
 	case strings.Contains(failure.Text, "truncated file") && object == "":
 		return fmt.Errorf("%s is truncated after %d bytes: copy or write it again", f.Name, f.main.info.Size())
+	case strings.Contains(failure.Text, "bad version number"):
+		return f.Errorf(object, "corrupt, or too new for libhdf5 %s (%w): upgrade libhdf5, or write the file again without libver=\"latest\"", h5.Version(), err)
 	default:
 		return f.corrupt(object, fmt.Errorf("libhdf5 %s says: %w", h5.Version(), err))
 	}

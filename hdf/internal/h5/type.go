@@ -40,6 +40,8 @@ type Type struct {
 	// Variable elements are strings or lists of any length, kept in the file's heap.
 	Variable    bool
 	SpacePadded bool
+	// NullPadded strings, such as NumPy's, may hold zero bytes before their end. The first zero ends any other.
+	NullPadded bool
 	// Shape lists the axes of an element that is an array.
 	Shape []int
 	// Labels names the values of an enumeration of 0, 1, 2 and so on.
@@ -53,24 +55,30 @@ func (t *Type) IsString() bool { return t.Value == pipe.String }
 
 // Unpad returns a fixed-length string without its padding.
 func (t *Type) Unpad(text []byte) []byte {
-	const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
-	end := 0
-	for ; end+8 <= len(text); end += 8 {
-		// For a few words, this test for a zero byte is quicker than a call of bytes.IndexByte.
-		word := binary.LittleEndian.Uint64(text[end:])
-		if zeros := (word - lowBits) &^ word & highBits; zeros != 0 {
-			end += bits.TrailingZeros64(zeros) / 8
-			break
-		}
+	if t.NullPadded {
+		return trimZeros(text)
 	}
-	for end < len(text) && text[end] != 0 {
-		end++
+	if end := bytes.IndexByte(text, 0); end >= 0 {
+		text = text[:end]
 	}
-	text = text[:end]
 	if t.SpacePadded {
 		return bytes.TrimRight(text, " ")
 	}
 	return text
+}
+
+// trimZeros is bytes.TrimRight a word at a time, since every tag of an epoch passes through it.
+func trimZeros(text []byte) []byte {
+	end := len(text)
+	for ; end >= 8; end -= 8 {
+		if word := binary.LittleEndian.Uint64(text[end-8:]); word != 0 {
+			return text[:end-bits.LeadingZeros64(word)/8]
+		}
+	}
+	for end > 0 && text[end-1] == 0 {
+		end--
+	}
+	return text[:end]
 }
 
 // types returns the one Type of stored, or one for each member of a compound.
@@ -134,7 +142,8 @@ func (s *Scope) stringType(stored C.hid_t) Type {
 	if C.H5Tis_variable_str(stored) > 0 {
 		return Type{Value: pipe.String, Size: 1, Variable: true}
 	}
-	return Type{Value: pipe.String, Size: int(C.H5Tget_size(stored)), SpacePadded: C.H5Tget_strpad(stored) == C.H5T_STR_SPACEPAD}
+	padding := C.H5Tget_strpad(stored)
+	return Type{Value: pipe.String, Size: int(C.H5Tget_size(stored)), SpacePadded: padding == C.H5T_STR_SPACEPAD, NullPadded: padding == C.H5T_STR_NULLPAD}
 }
 
 // ordered completes the Type of a number whose bits may be used as they are, if it is whole and in
