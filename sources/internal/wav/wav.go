@@ -82,7 +82,7 @@ func ReadHeader(file io.ReaderAt, size int64) (Header, error) {
 				length = longSize
 			} else if isPlaceholder(length) && length > size-at {
 				length = size - at
-			} else if next, err := read(at, 8); length == 0 && err == nil && !isChunk(next, size-at) {
+			} else if next, err := read(at, 8); length == 0 && at < size && (err != nil || !isChunk(next, size-at)) {
 				return h, errors.New("was never finished by its writer (its header counts no samples): " + convert)
 			}
 			return h, h.setData(at, length, size)

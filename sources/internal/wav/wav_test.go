@@ -67,6 +67,7 @@ func TestRefusals(t *testing.T) {
 		"fLaC\x00\x00\x00\x22123456": "is FLAC",
 		"version https://git-lfs.github.com/spec/v1":               "Git LFS pointer",
 		riff + format(7, 8) + chunk("data", "ab"):                  "is compressed (format 0x0007)",
+		riff + format(1, 16) + chunk("data", "") + shorts:          "was never finished",
 		riff + chunk("data", shorts):                               "is corrupt",
 		riff + format(1, 16) + chunk("data", "abc"):                "is truncated inside its last sample",
 		riff + format(1, 16) + chunk("data", "") + shorts + shorts: "was never finished",
