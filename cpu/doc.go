@@ -15,6 +15,9 @@
 // fixed-point sums are the same in all sets. The vector sets approximate exp, tanh and the sigmoid
 // to a few units in the last place, and GELU to 3e-7 * (1 + |result|).
 //
+// The sets avx2 and plain skip the zeros of a matrix product's operand where at least half of it is
+// zeros, as after a ReLU. A NaN in the other operand then counts only where it meets no zero.
+//
 // # Streams and threads
 //
 // Work runs before the call that queues it returns, and an event holds the time at which it was

@@ -33,12 +33,18 @@ type gemm struct {
 	rows, cols, depth int
 	add               bool
 	epilogue          kernel.Epilogue
+	// sparse skips the zeros of A, and flipped then says that c is stored transposed.
+	sparse, flipped bool
 }
 
 func (g *gemm) cost() int { return g.rows * g.cols * ceilDiv(g.depth+1, productsPerElement) }
 
 // runPart computes one cell of a grid over C. Each part packs for itself, so parts never wait for each other.
 func (g *gemm) runPart(w *worker, part, parts int) {
+	if g.sparse {
+		g.runSparsePart(w, part, parts)
+		return
+	}
 	down, across := g.grid(parts)
 	strips, panels := ceilDiv(g.rows, simd.StripRows), ceilDiv(g.cols, w.Panel)
 	i, j := part/across, part%across

@@ -56,6 +56,17 @@ func multiply(s *stream, p products) {
 	if cost == 0 {
 		return
 	}
+	even := true
+	for i := range p.count {
+		p.list[i].skipZeros(s.workers[0].Set)
+		even = even && p.list[i].sparse == p.list[0].sparse
+	}
+	if !even {
+		for _, g := range p.list {
+			multiply(s, products{count: 1, list: [2]gemm{g}})
+		}
+		return
+	}
 	if p.each = s.partsFor(cost); p.each%p.count == 0 {
 		p.each /= p.count
 	}

@@ -14,7 +14,7 @@ const cacheLine = arena.Alignment
 type worker struct {
 	*simd.Set
 	product simd.Product
-	a, b    scratch
+	a, b, c scratch
 	rowKeys [mostPieceRows]uint64
 	_       [cacheLine]byte // Keeps the next worker off these cache lines.
 }

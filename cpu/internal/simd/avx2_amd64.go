@@ -219,6 +219,9 @@ func toBFloat16AVX2(dst []uint16, src []float32, scale float32)
 //go:noescape
 func fromBFloat16AVX2(dst []float32, src []uint16, scale float32)
 
+//go:noescape
+func multiplySparseAVX2(c []float32, cStride int, a []float32, aStride int, b []float32, rows int)
+
 func (a *assembly) useAVX2() {
 	a.Name, a.Panel, a.lanes = "avx2", 16, 8
 	a.tiles[0][0].masked = tile1x8MaskedAVX2
@@ -293,4 +296,5 @@ func (a *assembly) useAVX2() {
 	a.FromFloat16 = fromFloat16AVX2
 	a.ToBFloat16 = toBFloat16AVX2
 	a.FromBFloat16 = fromBFloat16AVX2
+	a.MultiplySparse = multiplySparseAVX2
 }

@@ -25,6 +25,7 @@ var supported = sync.OnceValue(func() []*Set {
 	if has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512VL && has.HasBMI2 {
 		wide := new(*narrow)
 		wide.useAVX512()
+		wide.MultiplySparse = nil
 		sets = append(sets, wide.complete())
 	}
 	return sets

@@ -58,6 +58,9 @@ func main() {
 			g.fixed()
 			g.conversions()
 		}
+		if !g.wide() {
+			g.multiplySparse()
+		}
 		g.constantTable()
 		if err := g.write(); err != nil {
 			log.Fatalf("%s: %v", g.suffix, err)

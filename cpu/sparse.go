@@ -1,0 +1,116 @@
+package cpu
+
+import "github.com/gopipe/gopipe/cpu/internal/simd"
+
+// What follows a ReLU, and the gradient before it, is mostly zeros: nine tenths in a trained
+// Transformer. Four of a feed-forward part's six products have such an operand, and can skip them.
+const (
+	// mostDensity is the share of non-zeros up to which skipping the rest pays.
+	mostDensity    = 0.5
+	densitySamples = 256
+	// leastSparseRows repay packing B.
+	leastSparseRows = 16
+	// sparseRows of A are worked on together, in the first-level cache.
+	sparseRows = 64
+)
+
+// skipZeros makes g a product that skips the zeros of its A, if an operand has enough of them.
+// The choice depends on the operands alone, so it is the same at any number of threads.
+func (g *gemm) skipZeros(set *simd.Set) {
+	if g.sparse || set.MultiplySparse == nil || g.cols%simd.SparseBlock != 0 || min(g.rows, g.depth) < leastSparseRows {
+		return
+	}
+	switch {
+	case (g.a.transposed || g.depth%simd.SparseBlock == 0) && isSparse(g.a.data[:g.rows*g.depth]):
+		g.sparse = true
+	case g.a.transposed && !g.b.transposed && g.add && g.rows%simd.SparseBlock == 0 && isSparse(g.b.data[:g.depth*g.cols]):
+		// Cᵀ += Bᵀ Aᵀ
+		g.sparse, g.flipped, g.rows, g.cols = true, true, g.cols, g.rows
+		g.a.data, g.a.stride, g.b.data, g.b.stride = g.b.data, g.b.stride, g.a.data, g.a.stride
+	}
+}
+
+func isSparse(values []float32) bool {
+	nonZeros := 0
+	for i := range uint32(densitySamples) {
+		// Multiples of the golden ratio spread over rows and columns alike.
+		if values[uint64(i*0x9e3779b9)*uint64(len(values))>>32] != 0 {
+			nonZeros++
+		}
+	}
+	return nonZeros <= mostDensity*densitySamples
+}
+
+// runSparsePart computes some whole rows of C.
+func (g *gemm) runSparsePart(w *worker, part, parts int) {
+	groups := ceilDiv(g.rows, simd.Group)
+	top, bottom := cut(groups, part, parts)*simd.Group, min(cut(groups, part+1, parts)*simd.Group, g.rows)
+	if top >= bottom {
+		return
+	}
+	if g.flipped {
+		c := w.c.take((bottom - top) * g.cols)
+		w.Transpose(c, g.cols, g.c[top:], g.rows, g.cols, bottom-top)
+		g.addSparse(w, c, top, bottom)
+		w.Transpose(g.c[top:], g.rows, c, g.cols, bottom-top, g.cols)
+		return
+	}
+	for i := top; i < bottom && !g.add; i++ {
+		if c := row(g.c, i, g.cols); g.epilogue.Bias.IsNone() {
+			clear(c)
+		} else {
+			copy(c, floats(g.epilogue.Bias))
+		}
+	}
+	g.addSparse(w, g.c[top*g.cols:], top, bottom)
+	for i, rows := top, rowsPerPiece(g.cols); i < bottom; i += rows {
+		g.finish(w, i, min(i+rows, bottom), 0, g.cols)
+	}
+}
+
+// addSparse adds the product's rows from top up to bottom to c, which begins at top.
+func (g *gemm) addSparse(w *worker, c []float32, top, bottom int) {
+	const side = simd.SparseBlock
+	for k := 0; k < g.depth; k += side {
+		depth := min(side, g.depth-k)
+		b := g.packSquares(w, k, depth)
+		for i := top; i < bottom; i += sparseRows {
+			rows := min(sparseRows, bottom-i)
+			a, stride := g.sparseBlock(w, i, rows, k, depth)
+			for j := 0; j < g.cols; j += side {
+				w.MultiplySparse(c[(i-top)*g.cols+j:], g.cols, a, stride, b[j*side:], rows)
+			}
+		}
+	}
+}
+
+// packSquares copies rows of B, from k on, into one square block after another.
+func (g *gemm) packSquares(w *worker, k, depth int) []float32 {
+	const side = simd.SparseBlock
+	packed := w.b.take(side * g.cols)
+	for j := 0; j < g.cols; j += side {
+		square := packed[j*side:]
+		if g.b.transposed {
+			w.Transpose(square, side, g.b.data[j*g.b.stride+k:], g.b.stride, side, depth)
+			continue
+		}
+		for i := range depth {
+			copy(row(square, i, side), g.b.data[(k+i)*g.b.stride+j:])
+		}
+	}
+	return packed
+}
+
+// sparseBlock returns rows of A from (i, k) on, with zeros beyond depth, and their stride.
+func (g *gemm) sparseBlock(w *worker, i, rows, k, depth int) ([]float32, int) {
+	const side = simd.SparseBlock
+	if !g.a.transposed {
+		return g.a.data[i*g.a.stride+k:], g.a.stride
+	}
+	block := w.a.take(sparseRows * side)
+	w.Transpose(block, side, g.a.data[k*g.a.stride+i:], g.a.stride, depth, rows)
+	for r := 0; r < rows && depth < side; r++ {
+		clear(row(block, r, side)[depth:])
+	}
+	return block, side
+}
