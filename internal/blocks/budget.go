@@ -22,8 +22,8 @@ const (
 // Budget bounds the memory of all the caches that share it. Its lock guards their state too.
 type Budget struct {
 	mu sync.Mutex
-	// capacity is for held blocks. The blocks being decoded get room, and garbage as much again.
-	// The last quarter is left for the batches being read and for the heap's own slack.
+	// capacity is for held blocks. The blocks being decoded get room, and garbage half as much.
+	// The rest is left for the batches being read and for the heap's own slack.
 	capacity, room int64
 	decoding       *semaphore.Weighted
 	whole, thinned shelf
@@ -126,7 +126,7 @@ func (b *Budget) collect() {
 	heap := [...]metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	metrics.Read(heap[:])
 	// In a program with a large heap of its own, each collection must gain more.
-	if all, live := int64(heap[0].Value.Uint64()), int64(heap[1].Value.Uint64()); all-live > max(b.room, live/8) {
+	if all, live := int64(heap[0].Value.Uint64()), int64(heap[1].Value.Uint64()); all-live > max(b.room/2, leastGarbage, live/8) {
 		runtime.GC()
 	}
 }
