@@ -1,9 +1,11 @@
 package hdf_test
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/gopipe/gopipe/hdf"
@@ -13,8 +15,12 @@ import (
 
 func TestH5pyReadsWhatIsWritten(t *testing.T) {
 	python := testenv.Python(t)
-	source := open(t, "testdata/types.h5", sources.Options{Tag: "text"})
 	want := expectedRows(t, "testdata/types.jsonl")
+	for _, r := range want {
+		delete(r.Fields, "inner_zeros") // The writer refuses NUL characters.
+	}
+	columns := slices.DeleteFunc(slices.Sorted(maps.Keys(want[0].Fields)), func(name string) bool { return name == "text" })
+	source := open(t, "testdata/types.h5", sources.Options{Tag: "text", Columns: columns})
 	for i, r := range want {
 		want[i].Tag = r.Fields["text"].(string)
 		delete(r.Fields, "text")
