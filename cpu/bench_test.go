@@ -113,7 +113,7 @@ func BenchmarkLinear(b *testing.B) {
 		if c.residual {
 			k.Dropout, k.Residual = benchDropout(c.rows), randomBuffer(c.rows*c.out)
 		}
-		g := kernel.LinearGrad{DX: randomBuffer(c.rows * c.in), DW: randomBuffer(c.out * c.in), DY: k.Y, X: k.X, W: k.W, Rows: c.rows, In: c.in, Out: c.out}
+		g := kernel.LinearGrad{DX: randomBuffer(c.rows * c.in), DW: randomBuffer(c.out * c.in), DY: randomBuffer(c.rows * c.out), X: k.X, W: k.W, Rows: c.rows, In: c.in, Out: c.out}
 		name, flops := fmt.Sprintf("%dx%dx%d", c.rows, c.in, c.out), 2*c.rows*c.in*c.out
 		runBench(b, name+"/forward", func(b bench) { timeKernel(b, k, flops) })
 		runBench(b, name+"/backward", func(b bench) { timeKernel(b, g, 2*flops) })
