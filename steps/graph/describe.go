@@ -18,7 +18,7 @@ func (g *Graph) Describe(w io.Writer) error {
 	for _, f := range g.Fields() {
 		fmt.Fprintf(table, "%s\t%v\t(data)\n", plain(f.Name), plain(g.named[f.Name].String()))
 	}
-	total := 0
+	total, untrained := 0, g.Untrained()
 	for _, name := range g.listed {
 		count, note := 0, ""
 		for _, p := range g.params {
@@ -26,7 +26,7 @@ func (g *Graph) Describe(w io.Writer) error {
 				count += p.Len()
 			}
 		}
-		if slices.Contains(g.Untrained(), name) {
+		if slices.Contains(untrained, name) {
 			note = " (no loss depends on them)"
 		}
 		total += count
