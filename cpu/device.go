@@ -112,7 +112,7 @@ func (p *processor) PeakMemory() int64 {
 	return p.peak
 }
 
-func (p *processor) Supports(k device.Kernel) bool { return lookup(k) != nil }
+func (p *processor) Supports(k device.Kernel) bool { return registry.Lookup(k) != nil }
 
 func (p *processor) NewStream() (device.Stream, error) { return newStream(p), nil }
 

@@ -2,40 +2,18 @@ package cpu
 
 import (
 	"fmt"
-	"maps"
-	"sync"
-	"sync/atomic"
 
 	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/internal/kerneltable"
 )
 
-// registry is replaced rather than changed, so that a launch takes no lock.
-var registry struct {
-	sync.Mutex
-	kernels atomic.Pointer[map[device.Kernel]any]
-}
+var registry = kerneltable.Table{Driver: "cpu"}
 
 // Register gives every CPU device the kernel k, for arguments whose Kernel method returns k.
 // Run computes at once, reaches buffers through device.Values, may launch other kernels, and
 // reports failure with Stream.Fail. Ranks call it concurrently. Register panics if k is taken.
 func Register[A device.Args](k device.Kernel, run func(device.Stream, A)) {
-	registry.Lock()
-	defer registry.Unlock()
-	if lookup(k) != nil {
-		panic(fmt.Sprintf("cpu: kernel %v is registered twice: give one of them another name", k))
-	}
-	kernels := map[device.Kernel]any{k: run}
-	if old := registry.kernels.Load(); old != nil {
-		maps.Copy(kernels, *old)
-	}
-	registry.kernels.Store(&kernels)
-}
-
-func lookup(k device.Kernel) any {
-	if kernels := registry.kernels.Load(); kernels != nil {
-		return (*kernels)[k]
-	}
-	return nil
+	registry.Add(k, run)
 }
 
 // builtIn registers run, which sees only arguments that check has passed.

@@ -36,7 +36,7 @@ func (s *stream) Lookup(k device.Kernel) any {
 	if k == streamItself {
 		return s
 	}
-	return lookup(k)
+	return registry.Lookup(k)
 }
 
 func (s *stream) Upload(dst device.Buffer, src []byte) {

@@ -75,7 +75,7 @@ func (d *gpuDevice) Name() string {
 	return fmt.Sprintf("cuda:%d (%s, %s%s)", d.gpu.Ordinal, d.gpu.Name, byteSize(d.gpu.Memory), detail)
 }
 
-func (d *gpuDevice) Supports(k device.Kernel) bool { return lookup(k) != nil }
+func (d *gpuDevice) Supports(k device.Kernel) bool { return registry.Lookup(k) != nil }
 
 // do runs calls of the driver with the device's context, on whichever thread the goroutine is.
 func (d *gpuDevice) do(calls func() error) error {

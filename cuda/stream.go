@@ -43,7 +43,7 @@ func (d *gpuDevice) NewStream() (device.Stream, error) {
 }
 
 // Lookup implements device.Stream.
-func (s *Stream) Lookup(k device.Kernel) any { return lookup(k) }
+func (s *Stream) Lookup(k device.Kernel) any { return registry.Lookup(k) }
 
 // Fail implements device.Stream.
 func (s *Stream) Fail(err error) {
