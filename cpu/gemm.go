@@ -10,6 +10,8 @@ const (
 	mostDepth = 256
 	// blockElements is the size of a packed block of B, which stays in the second-level cache.
 	blockElements = 64 << 10
+	// mostStride is the distance between the rows of B beyond which they crowd each other out of the caches.
+	mostStride = 512
 	// packedRows is how many rows of a transposed A are packed at once.
 	packedRows   = simd.PackedColumns
 	packedStrips = packedRows / simd.StripRows * simd.StripStep * mostDepth
@@ -100,42 +102,65 @@ func (g *gemm) runCell(w *worker, top, bottom, left, right int) {
 // runBlock multiplies rows of A by the block of B (depth, cols) at (k, j).
 func (g *gemm) runBlock(w *worker, top, bottom, j, cols, k, depth int) {
 	p := &w.product
-	*p = simd.Product{
-		B: g.packB(w, j, cols, k, depth), BStep: w.Panel, BPanel: depth * w.Panel,
-		CStride: g.cols, AStep: 1, Cols: cols, Add: g.add || k > 0,
-	}
+	*p = simd.Product{CStride: g.cols, Cols: cols, Add: g.add || k > 0, Ahead: &w.ahead}
 	if k == 0 && !g.epilogue.Bias.IsNone() {
 		p.Bias = floats(g.epilogue.Bias)[j:]
 	}
-	var strips []float32
-	if g.a.transposed {
-		strips = w.a.take(packedStrips)
-		p.AStride, p.AStep = 1, simd.StripStep
+	inPlace := w.Strided && w.form == unrounded
+	if inPlace && !g.b.transposed && g.b.stride <= mostStride {
+		p.B, p.BStep, p.BPanel = g.b.data[k*g.b.stride+j:], g.b.stride, w.Panel
+	} else {
+		p.B, p.BStep, p.BPanel = w.b.take(roundUp(cols, w.Panel)*depth), w.Panel, depth*w.Panel
+		g.b.pack(w, p.B, j, cols, k, depth)
 	}
-	for i := top; i < bottom; i += simd.StripRows {
-		p.C, p.Rows = g.c[i*g.cols+j:], min(simd.StripRows, bottom-i)
+	if g.a.transposed && !inPlace {
+		g.runStrips(w, top, bottom, j, k, depth)
+		return
+	}
+	for i, height := top, bandRows(cols); i < bottom; i += p.Rows {
+		p.C, p.Rows, p.AStep = g.c[i*g.cols+j:], nextBand(bottom-i, height), 1
 		if g.a.transposed {
-			strip := (i - top) % packedRows / simd.StripRows
-			if strip == 0 {
-				rows := min(packedRows, bottom-i)
-				w.PackStrips(strips, g.a.data[k*g.a.stride+i:], g.a.stride, depth, rows)
-				w.convertPacked(strips[:ceilDiv(rows, simd.StripRows)*depth*simd.StripStep], depth, simd.StripStep)
-			}
-			p.A = strips[strip*depth*simd.StripStep:]
+			p.A, p.AStride, p.AStep = g.a.data[k*g.a.stride+i:], 1, g.a.stride
 		} else {
 			p.A, p.AStride = w.convertRows(g.a.data[i*g.a.stride+k:], g.a.stride, p.Rows, depth)
 		}
-		w.multiplyConverted(depth)
-		if k+depth == g.depth {
+		if w.multiplyConverted(depth); k+depth == g.depth {
 			g.finish(w, i, i+p.Rows, j, j+cols)
 		}
 	}
 }
 
-func (g *gemm) packB(w *worker, j, cols, k, depth int) []float32 {
-	panels := w.b.take(roundUp(cols, w.Panel) * depth)
-	g.b.pack(w, panels, j, cols, k, depth)
-	return panels
+// bandRows returns how many rows of C, in whole strips, are still in the first-level cache when the last is done.
+func bandRows(cols int) int {
+	return min(max(4096/cols/simd.StripRows, 1), mostPieceRows/simd.StripRows-1) * simd.StripRows
+}
+
+// nextBand returns the rows of the next band, so that no sliver is left.
+func nextBand(left, height int) int {
+	if left < height+simd.StripRows {
+		return left
+	}
+	return height
+}
+
+// runStrips completes w.product with a transposed A, which it packs. Such a product has no epilogue but its bias.
+func (g *gemm) runStrips(w *worker, top, bottom, j, k, depth int) {
+	p, strips := &w.product, w.a.take(packedStrips)
+	p.AStride, p.AStep, p.ANext, p.CNext = 1, simd.StripStep, depth*simd.StripStep, simd.StripRows*g.cols
+	for i := top; i < bottom; i += packedRows {
+		rows := min(packedRows, bottom-i)
+		w.PackStrips(strips, g.a.data[k*g.a.stride+i:], g.a.stride, depth, rows)
+		w.convertPacked(strips[:ceilDiv(rows, simd.StripRows)*p.ANext], depth, simd.StripStep)
+		whole := rows / simd.StripRows
+		if whole > 0 {
+			p.C, p.A, p.Rows, p.More = g.c[i*g.cols+j:], strips, simd.StripRows, whole-1
+			w.multiplyConverted(depth)
+		}
+		if p.Rows, p.More = rows%simd.StripRows, 0; p.Rows > 0 {
+			p.C, p.A = g.c[i*g.cols+j+whole*p.CNext:], strips[whole*p.ANext:]
+			w.multiplyConverted(depth)
+		}
+	}
 }
 
 // pack lays out in panels the block (depth, cols) at (k, j) of an operand B.

@@ -15,6 +15,7 @@ type worker struct {
 	*simd.Set
 	form               factorForm
 	product            simd.Product
+	ahead              simd.Lookahead
 	a, b, c, converted scratch
 	marks              []uint64
 	rowKeys            [mostPieceRows]uint64

@@ -36,7 +36,9 @@ func pair(dst, low, high []float32) {
 
 // multiplyPairs is multiply where A and B hold pairs. As in VDPBF16PS, each step adds the product
 // of the high halves and then that of the low ones. That instruction also takes subnormal numbers for 0.
-func multiplyPairs(p *Product) {
+func multiplyPairs(p *Product) { eachOf(p, multiplyOnePair) }
+
+func multiplyOnePair(p Product) {
 	for i := range p.Rows {
 		for j := range p.Cols {
 			var sum float32

@@ -21,112 +21,130 @@ func init() {
 func pairAVX512(dst []float32, low []float32, high []float32)
 
 //go:noescape
-func tile1x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile7x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile7x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile8x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile8x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile9x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile9x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile10x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile10x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile11x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile11x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile12x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile12x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile7x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile8x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile9x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile10x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile11x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile12x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile4x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile4x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile5x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile5x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile6x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile6x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 func init() {
 	loopsAVX512 = append(loopsAVX512, func(a *assembly) {
@@ -167,6 +185,18 @@ func init() {
 		a.pairTiles[1][4].whole = tile5x32MaskedPairsAVX512
 		a.pairTiles[1][5].masked = tile6x32MaskedPairsAVX512
 		a.pairTiles[1][5].whole = tile6x32MaskedPairsAVX512
+		a.pairTiles[1][6].masked = tile7x32MaskedPairsAVX512
+		a.pairTiles[1][6].whole = tile7x32MaskedPairsAVX512
+		a.pairTiles[1][7].masked = tile8x32MaskedPairsAVX512
+		a.pairTiles[1][7].whole = tile8x32MaskedPairsAVX512
+		a.pairTiles[1][8].masked = tile9x32MaskedPairsAVX512
+		a.pairTiles[1][8].whole = tile9x32MaskedPairsAVX512
+		a.pairTiles[1][9].masked = tile10x32MaskedPairsAVX512
+		a.pairTiles[1][9].whole = tile10x32MaskedPairsAVX512
+		a.pairTiles[1][10].masked = tile11x32MaskedPairsAVX512
+		a.pairTiles[1][10].whole = tile11x32MaskedPairsAVX512
+		a.pairTiles[1][11].masked = tile12x32MaskedPairsAVX512
+		a.pairTiles[1][11].whole = tile12x32MaskedPairsAVX512
 		a.pairTiles[2][0].masked = tile1x48MaskedPairsAVX512
 		a.pairTiles[2][0].whole = tile1x48MaskedPairsAVX512
 		a.pairTiles[2][1].masked = tile2x48MaskedPairsAVX512

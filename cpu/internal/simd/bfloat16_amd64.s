@@ -354,43 +354,45 @@ done1:
 	VZEROUPPER
 	RET
 
-// func tile1x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile1x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile1x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   120(AX), R8
-	SHLQ   $0x02, R8
+TEXT ·tile1x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
 	VXORPS Z0, Z0, Z0
-	MOVQ   152(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), BX
+	MOVQ   112(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   120(AX), DI
+	SHLQ   $0x02, DI
+	TESTQ  BX, BX
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z1
-	VBROADCASTSS (SI), Z2
+	VMOVUPS.Z    (CX), K1, Z1
+	VBROADCASTSS (DX), Z2
 	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
-	ADDQ         DI, SI
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         SI, DX
+	ADDQ         DI, CX
+	DECQ         BX
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z1
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
 noBias4:
@@ -403,52 +405,65 @@ noBias4:
 	VADDPS    Z1, Z0, Z0
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile2x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile2x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile2x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   120(AX), R9
-	SHLQ   $0x02, R9
+TEXT ·tile2x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   152(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), SI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
+	TESTQ  SI, SI
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z2
-	VBROADCASTSS (SI), Z3
+	VMOVUPS.Z    (CX), K1, Z2
+	VBROADCASTSS (DX), Z3
 	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
-	VBROADCASTSS (SI)(DI*1), Z3
+	VBROADCASTSS (DX)(BX*1), Z3
 	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
-	ADDQ         R8, SI
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         DI, DX
+	ADDQ         R8, CX
+	DECQ         SI
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z2
+	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
@@ -465,57 +480,70 @@ noBias4:
 	VADDPS    Z2, Z1, Z1
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile3x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile3x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile3x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   120(AX), R9
-	SHLQ   $0x02, R9
+TEXT ·tile3x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	MOVQ   152(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), SI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
+	TESTQ  SI, SI
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z3
-	VBROADCASTSS (SI), Z4
+	VMOVUPS.Z    (CX), K1, Z3
+	VBROADCASTSS (DX), Z4
 	LONG $0x485ef262; WORD $0xc352 // VDPBF16PS Z3, Z4, Z0
-	VBROADCASTSS (SI)(DI*1), Z4
+	VBROADCASTSS (DX)(BX*1), Z4
 	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
-	VBROADCASTSS (SI)(DI*2), Z4
+	VBROADCASTSS (DX)(BX*2), Z4
 	LONG $0x485ef262; WORD $0xd352 // VDPBF16PS Z3, Z4, Z2
-	ADDQ         R8, SI
-	ADDQ         R9, DX
-	DECQ         R10
+	ADDQ         DI, DX
+	ADDQ         R8, CX
+	DECQ         SI
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z3
+	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
@@ -536,63 +564,76 @@ noBias4:
 	VADDPS    Z3, Z2, Z2
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile4x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile4x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile4x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	MOVQ   112(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   120(AX), R10
-	SHLQ   $0x02, R10
+TEXT ·tile4x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   152(AX), R11
-	TESTQ  R11, R11
+	MOVQ   152(AX), DI
+	MOVQ   112(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
+	TESTQ  DI, DI
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z4
-	VBROADCASTSS (SI), Z5
+	VMOVUPS.Z    (CX), K1, Z4
+	VBROADCASTSS (DX), Z5
 	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
-	VBROADCASTSS (SI)(DI*1), Z5
+	VBROADCASTSS (DX)(BX*1), Z5
 	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
-	VBROADCASTSS (SI)(DI*2), Z5
+	VBROADCASTSS (DX)(BX*2), Z5
 	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
-	VBROADCASTSS (SI)(R8*1), Z5
+	VBROADCASTSS (DX)(SI*1), Z5
 	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
-	ADDQ         R9, SI
-	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R8, DX
+	ADDQ         R9, CX
+	DECQ         DI
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z4
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z2, Z2
@@ -617,68 +658,81 @@ noBias4:
 	VADDPS    Z4, Z3, Z3
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z3, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile5x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile5x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile5x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	MOVQ   112(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   120(AX), R10
-	SHLQ   $0x02, R10
+TEXT ·tile5x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	MOVQ   152(AX), R11
-	TESTQ  R11, R11
+	MOVQ   152(AX), DI
+	MOVQ   112(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
+	TESTQ  DI, DI
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z5
-	VBROADCASTSS (SI), Z6
+	VMOVUPS.Z    (CX), K1, Z5
+	VBROADCASTSS (DX), Z6
 	LONG $0x484ef262; WORD $0xc552 // VDPBF16PS Z5, Z6, Z0
-	VBROADCASTSS (SI)(DI*1), Z6
+	VBROADCASTSS (DX)(BX*1), Z6
 	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
-	VBROADCASTSS (SI)(DI*2), Z6
+	VBROADCASTSS (DX)(BX*2), Z6
 	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
-	VBROADCASTSS (SI)(R8*1), Z6
+	VBROADCASTSS (DX)(SI*1), Z6
 	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
-	VBROADCASTSS (SI)(DI*4), Z6
+	VBROADCASTSS (DX)(BX*4), Z6
 	LONG $0x484ef262; WORD $0xe552 // VDPBF16PS Z5, Z6, Z4
-	ADDQ         R9, SI
-	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R8, DX
+	ADDQ         R9, CX
+	DECQ         DI
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z5
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VADDPS    Z5, Z1, Z1
 	VADDPS    Z5, Z2, Z2
@@ -707,74 +761,87 @@ noBias4:
 	VADDPS    Z5, Z4, Z4
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z3, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z4, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile6x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile6x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile6x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	MOVQ   112(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   120(AX), R11
-	SHLQ   $0x02, R11
+TEXT ·tile6x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   152(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R8
+	MOVQ   112(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
+	TESTQ  R8, R8
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z6
-	VBROADCASTSS (SI), Z7
+	VMOVUPS.Z    (CX), K1, Z6
+	VBROADCASTSS (DX), Z7
 	LONG $0x4846f262; WORD $0xc652 // VDPBF16PS Z6, Z7, Z0
-	VBROADCASTSS (SI)(DI*1), Z7
+	VBROADCASTSS (DX)(BX*1), Z7
 	LONG $0x4846f262; WORD $0xce52 // VDPBF16PS Z6, Z7, Z1
-	VBROADCASTSS (SI)(DI*2), Z7
+	VBROADCASTSS (DX)(BX*2), Z7
 	LONG $0x4846f262; WORD $0xd652 // VDPBF16PS Z6, Z7, Z2
-	VBROADCASTSS (SI)(R8*1), Z7
+	VBROADCASTSS (DX)(SI*1), Z7
 	LONG $0x4846f262; WORD $0xde52 // VDPBF16PS Z6, Z7, Z3
-	VBROADCASTSS (SI)(DI*4), Z7
+	VBROADCASTSS (DX)(BX*4), Z7
 	LONG $0x4846f262; WORD $0xe652 // VDPBF16PS Z6, Z7, Z4
-	VBROADCASTSS (SI)(R9*1), Z7
+	VBROADCASTSS (DX)(DI*1), Z7
 	LONG $0x4846f262; WORD $0xee52 // VDPBF16PS Z6, Z7, Z5
-	ADDQ         R10, SI
-	ADDQ         R11, DX
-	DECQ         R12
+	ADDQ         R9, DX
+	ADDQ         R10, CX
+	DECQ         R8
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z6
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z1, Z1
 	VADDPS    Z6, Z2, Z2
@@ -807,44 +874,51 @@ noBias4:
 	VADDPS    Z6, Z5, Z5
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z3, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z4, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z5, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile7x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile7x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile7x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	LEAQ   (SI)(R8*2), R10
-	MOVQ   112(AX), R11
-	SHLQ   $0x02, R11
-	MOVQ   120(AX), R12
-	SHLQ   $0x02, R12
+TEXT ·tile7x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -852,36 +926,42 @@ TEXT ·tile7x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
-	MOVQ   152(AX), R13
-	TESTQ  R13, R13
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z7
-	VBROADCASTSS (SI), Z8
+	VMOVUPS.Z    (CX), K1, Z7
+	VBROADCASTSS (DX), Z8
 	LONG $0x483ef262; WORD $0xc752 // VDPBF16PS Z7, Z8, Z0
-	VBROADCASTSS (SI)(DI*1), Z8
+	VBROADCASTSS (DX)(BX*1), Z8
 	LONG $0x483ef262; WORD $0xcf52 // VDPBF16PS Z7, Z8, Z1
-	VBROADCASTSS (SI)(DI*2), Z8
+	VBROADCASTSS (DX)(BX*2), Z8
 	LONG $0x483ef262; WORD $0xd752 // VDPBF16PS Z7, Z8, Z2
-	VBROADCASTSS (SI)(R8*1), Z8
+	VBROADCASTSS (DX)(SI*1), Z8
 	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
-	VBROADCASTSS (SI)(DI*4), Z8
+	VBROADCASTSS (DX)(BX*4), Z8
 	LONG $0x483ef262; WORD $0xe752 // VDPBF16PS Z7, Z8, Z4
-	VBROADCASTSS (SI)(R9*1), Z8
+	VBROADCASTSS (DX)(DI*1), Z8
 	LONG $0x483ef262; WORD $0xef52 // VDPBF16PS Z7, Z8, Z5
-	VBROADCASTSS (R10), Z8
+	VBROADCASTSS (R8), Z8
 	LONG $0x483ef262; WORD $0xf752 // VDPBF16PS Z7, Z8, Z6
-	ADDQ         R11, SI
-	ADDQ         R11, R10
-	ADDQ         R12, DX
-	DECQ         R13
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z7
+	VMOVUPS.Z (DX), K1, Z7
 	VADDPS    Z7, Z0, Z0
 	VADDPS    Z7, Z1, Z1
 	VADDPS    Z7, Z2, Z2
@@ -918,46 +998,53 @@ noBias4:
 	VADDPS    Z7, Z6, Z6
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z3, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z4, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z5, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z6, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile8x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile8x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile8x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	LEAQ   (SI)(R8*2), R10
-	MOVQ   112(AX), R11
-	SHLQ   $0x02, R11
-	MOVQ   120(AX), R12
-	SHLQ   $0x02, R12
+TEXT ·tile8x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -966,38 +1053,44 @@ TEXT ·tile8x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   152(AX), R13
-	TESTQ  R13, R13
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z8
-	VBROADCASTSS (SI), Z9
+	VMOVUPS.Z    (CX), K1, Z8
+	VBROADCASTSS (DX), Z9
 	LONG $0x4836d262; WORD $0xc052 // VDPBF16PS Z8, Z9, Z0
-	VBROADCASTSS (SI)(DI*1), Z9
+	VBROADCASTSS (DX)(BX*1), Z9
 	LONG $0x4836d262; WORD $0xc852 // VDPBF16PS Z8, Z9, Z1
-	VBROADCASTSS (SI)(DI*2), Z9
+	VBROADCASTSS (DX)(BX*2), Z9
 	LONG $0x4836d262; WORD $0xd052 // VDPBF16PS Z8, Z9, Z2
-	VBROADCASTSS (SI)(R8*1), Z9
+	VBROADCASTSS (DX)(SI*1), Z9
 	LONG $0x4836d262; WORD $0xd852 // VDPBF16PS Z8, Z9, Z3
-	VBROADCASTSS (SI)(DI*4), Z9
+	VBROADCASTSS (DX)(BX*4), Z9
 	LONG $0x4836d262; WORD $0xe052 // VDPBF16PS Z8, Z9, Z4
-	VBROADCASTSS (SI)(R9*1), Z9
+	VBROADCASTSS (DX)(DI*1), Z9
 	LONG $0x4836d262; WORD $0xe852 // VDPBF16PS Z8, Z9, Z5
-	VBROADCASTSS (R10), Z9
+	VBROADCASTSS (R8), Z9
 	LONG $0x4836d262; WORD $0xf052 // VDPBF16PS Z8, Z9, Z6
-	VBROADCASTSS (R10)(DI*1), Z9
+	VBROADCASTSS (R8)(BX*1), Z9
 	LONG $0x4836d262; WORD $0xf852 // VDPBF16PS Z8, Z9, Z7
-	ADDQ         R11, SI
-	ADDQ         R11, R10
-	ADDQ         R12, DX
-	DECQ         R13
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z8
+	VMOVUPS.Z (DX), K1, Z8
 	VADDPS    Z8, Z0, Z0
 	VADDPS    Z8, Z1, Z1
 	VADDPS    Z8, Z2, Z2
@@ -1038,48 +1131,55 @@ noBias4:
 	VADDPS    Z8, Z7, Z7
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z3, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z4, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z5, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z6, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z7, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile9x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile9x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile9x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	LEAQ   (SI)(R8*2), R10
-	MOVQ   112(AX), R11
-	SHLQ   $0x02, R11
-	MOVQ   120(AX), R12
-	SHLQ   $0x02, R12
+TEXT ·tile9x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1089,40 +1189,46 @@ TEXT ·tile9x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
-	MOVQ   152(AX), R13
-	TESTQ  R13, R13
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z9
-	VBROADCASTSS (SI), Z10
+	VMOVUPS.Z    (CX), K1, Z9
+	VBROADCASTSS (DX), Z10
 	LONG $0x482ed262; WORD $0xc152 // VDPBF16PS Z9, Z10, Z0
-	VBROADCASTSS (SI)(DI*1), Z10
+	VBROADCASTSS (DX)(BX*1), Z10
 	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
-	VBROADCASTSS (SI)(DI*2), Z10
+	VBROADCASTSS (DX)(BX*2), Z10
 	LONG $0x482ed262; WORD $0xd152 // VDPBF16PS Z9, Z10, Z2
-	VBROADCASTSS (SI)(R8*1), Z10
+	VBROADCASTSS (DX)(SI*1), Z10
 	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
-	VBROADCASTSS (SI)(DI*4), Z10
+	VBROADCASTSS (DX)(BX*4), Z10
 	LONG $0x482ed262; WORD $0xe152 // VDPBF16PS Z9, Z10, Z4
-	VBROADCASTSS (SI)(R9*1), Z10
+	VBROADCASTSS (DX)(DI*1), Z10
 	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
-	VBROADCASTSS (R10), Z10
+	VBROADCASTSS (R8), Z10
 	LONG $0x482ed262; WORD $0xf152 // VDPBF16PS Z9, Z10, Z6
-	VBROADCASTSS (R10)(DI*1), Z10
+	VBROADCASTSS (R8)(BX*1), Z10
 	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
-	VBROADCASTSS (R10)(DI*2), Z10
+	VBROADCASTSS (R8)(BX*2), Z10
 	LONG $0x482e5262; WORD $0xc152 // VDPBF16PS Z9, Z10, Z8
-	ADDQ         R11, SI
-	ADDQ         R11, R10
-	ADDQ         R12, DX
-	DECQ         R13
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z9
+	VMOVUPS.Z (DX), K1, Z9
 	VADDPS    Z9, Z0, Z0
 	VADDPS    Z9, Z1, Z1
 	VADDPS    Z9, Z2, Z2
@@ -1167,50 +1273,57 @@ noBias4:
 	VADDPS    Z9, Z8, Z8
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z3, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z4, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z5, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z6, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z7, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z8, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile10x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile10x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile10x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	LEAQ   (SI)(R8*2), R10
-	MOVQ   112(AX), R11
-	SHLQ   $0x02, R11
-	MOVQ   120(AX), R12
-	SHLQ   $0x02, R12
+TEXT ·tile10x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1221,42 +1334,48 @@ TEXT ·tile10x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
-	MOVQ   152(AX), R13
-	TESTQ  R13, R13
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z10
-	VBROADCASTSS (SI), Z11
+	VMOVUPS.Z    (CX), K1, Z10
+	VBROADCASTSS (DX), Z11
 	LONG $0x4826d262; WORD $0xc252 // VDPBF16PS Z10, Z11, Z0
-	VBROADCASTSS (SI)(DI*1), Z11
+	VBROADCASTSS (DX)(BX*1), Z11
 	LONG $0x4826d262; WORD $0xca52 // VDPBF16PS Z10, Z11, Z1
-	VBROADCASTSS (SI)(DI*2), Z11
+	VBROADCASTSS (DX)(BX*2), Z11
 	LONG $0x4826d262; WORD $0xd252 // VDPBF16PS Z10, Z11, Z2
-	VBROADCASTSS (SI)(R8*1), Z11
+	VBROADCASTSS (DX)(SI*1), Z11
 	LONG $0x4826d262; WORD $0xda52 // VDPBF16PS Z10, Z11, Z3
-	VBROADCASTSS (SI)(DI*4), Z11
+	VBROADCASTSS (DX)(BX*4), Z11
 	LONG $0x4826d262; WORD $0xe252 // VDPBF16PS Z10, Z11, Z4
-	VBROADCASTSS (SI)(R9*1), Z11
+	VBROADCASTSS (DX)(DI*1), Z11
 	LONG $0x4826d262; WORD $0xea52 // VDPBF16PS Z10, Z11, Z5
-	VBROADCASTSS (R10), Z11
+	VBROADCASTSS (R8), Z11
 	LONG $0x4826d262; WORD $0xf252 // VDPBF16PS Z10, Z11, Z6
-	VBROADCASTSS (R10)(DI*1), Z11
+	VBROADCASTSS (R8)(BX*1), Z11
 	LONG $0x4826d262; WORD $0xfa52 // VDPBF16PS Z10, Z11, Z7
-	VBROADCASTSS (R10)(DI*2), Z11
+	VBROADCASTSS (R8)(BX*2), Z11
 	LONG $0x48265262; WORD $0xc252 // VDPBF16PS Z10, Z11, Z8
-	VBROADCASTSS (R10)(R8*1), Z11
+	VBROADCASTSS (R8)(SI*1), Z11
 	LONG $0x48265262; WORD $0xca52 // VDPBF16PS Z10, Z11, Z9
-	ADDQ         R11, SI
-	ADDQ         R11, R10
-	ADDQ         R12, DX
-	DECQ         R13
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z10
+	VMOVUPS.Z (DX), K1, Z10
 	VADDPS    Z10, Z0, Z0
 	VADDPS    Z10, Z1, Z1
 	VADDPS    Z10, Z2, Z2
@@ -1305,52 +1424,59 @@ noBias4:
 	VADDPS    Z10, Z9, Z9
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z3, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z4, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z5, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z6, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z7, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z8, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z9, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile11x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile11x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile11x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	LEAQ   (SI)(R8*2), R10
-	MOVQ   112(AX), R11
-	SHLQ   $0x02, R11
-	MOVQ   120(AX), R12
-	SHLQ   $0x02, R12
+TEXT ·tile11x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1362,44 +1488,50 @@ TEXT ·tile11x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
-	MOVQ   152(AX), R13
-	TESTQ  R13, R13
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z11
-	VBROADCASTSS (SI), Z12
+	VMOVUPS.Z    (CX), K1, Z11
+	VBROADCASTSS (DX), Z12
 	LONG $0x481ed262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z0
-	VBROADCASTSS (SI)(DI*1), Z12
+	VBROADCASTSS (DX)(BX*1), Z12
 	LONG $0x481ed262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z1
-	VBROADCASTSS (SI)(DI*2), Z12
+	VBROADCASTSS (DX)(BX*2), Z12
 	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
-	VBROADCASTSS (SI)(R8*1), Z12
+	VBROADCASTSS (DX)(SI*1), Z12
 	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
-	VBROADCASTSS (SI)(DI*4), Z12
+	VBROADCASTSS (DX)(BX*4), Z12
 	LONG $0x481ed262; WORD $0xe352 // VDPBF16PS Z11, Z12, Z4
-	VBROADCASTSS (SI)(R9*1), Z12
+	VBROADCASTSS (DX)(DI*1), Z12
 	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
-	VBROADCASTSS (R10), Z12
+	VBROADCASTSS (R8), Z12
 	LONG $0x481ed262; WORD $0xf352 // VDPBF16PS Z11, Z12, Z6
-	VBROADCASTSS (R10)(DI*1), Z12
+	VBROADCASTSS (R8)(BX*1), Z12
 	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
-	VBROADCASTSS (R10)(DI*2), Z12
+	VBROADCASTSS (R8)(BX*2), Z12
 	LONG $0x481e5262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z8
-	VBROADCASTSS (R10)(R8*1), Z12
+	VBROADCASTSS (R8)(SI*1), Z12
 	LONG $0x481e5262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z9
-	VBROADCASTSS (R10)(DI*4), Z12
+	VBROADCASTSS (R8)(BX*4), Z12
 	LONG $0x481e5262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z10
-	ADDQ         R11, SI
-	ADDQ         R11, R10
-	ADDQ         R12, DX
-	DECQ         R13
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z11
+	VMOVUPS.Z (DX), K1, Z11
 	VADDPS    Z11, Z0, Z0
 	VADDPS    Z11, Z1, Z1
 	VADDPS    Z11, Z2, Z2
@@ -1452,54 +1584,61 @@ noBias4:
 	VADDPS    Z11, Z10, Z10
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z3, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z4, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z5, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z6, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z7, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z8, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z9, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z10, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile12x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile12x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile12x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+0, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	LEAQ   (SI)(R8*2), R10
-	MOVQ   112(AX), R11
-	SHLQ   $0x02, R11
-	MOVQ   120(AX), R12
-	SHLQ   $0x02, R12
+TEXT ·tile12x16MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+0, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1512,46 +1651,52 @@ TEXT ·tile12x16MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
-	MOVQ   152(AX), R13
-	TESTQ  R13, R13
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS.Z    (DX), K1, Z12
-	VBROADCASTSS (SI), Z13
+	VMOVUPS.Z    (CX), K1, Z12
+	VBROADCASTSS (DX), Z13
 	LONG $0x4816d262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z0
-	VBROADCASTSS (SI)(DI*1), Z13
+	VBROADCASTSS (DX)(BX*1), Z13
 	LONG $0x4816d262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z1
-	VBROADCASTSS (SI)(DI*2), Z13
+	VBROADCASTSS (DX)(BX*2), Z13
 	LONG $0x4816d262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z2
-	VBROADCASTSS (SI)(R8*1), Z13
+	VBROADCASTSS (DX)(SI*1), Z13
 	LONG $0x4816d262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z3
-	VBROADCASTSS (SI)(DI*4), Z13
+	VBROADCASTSS (DX)(BX*4), Z13
 	LONG $0x4816d262; WORD $0xe452 // VDPBF16PS Z12, Z13, Z4
-	VBROADCASTSS (SI)(R9*1), Z13
+	VBROADCASTSS (DX)(DI*1), Z13
 	LONG $0x4816d262; WORD $0xec52 // VDPBF16PS Z12, Z13, Z5
-	VBROADCASTSS (R10), Z13
+	VBROADCASTSS (R8), Z13
 	LONG $0x4816d262; WORD $0xf452 // VDPBF16PS Z12, Z13, Z6
-	VBROADCASTSS (R10)(DI*1), Z13
+	VBROADCASTSS (R8)(BX*1), Z13
 	LONG $0x4816d262; WORD $0xfc52 // VDPBF16PS Z12, Z13, Z7
-	VBROADCASTSS (R10)(DI*2), Z13
+	VBROADCASTSS (R8)(BX*2), Z13
 	LONG $0x48165262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z8
-	VBROADCASTSS (R10)(R8*1), Z13
+	VBROADCASTSS (R8)(SI*1), Z13
 	LONG $0x48165262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z9
-	VBROADCASTSS (R10)(DI*4), Z13
+	VBROADCASTSS (R8)(BX*4), Z13
 	LONG $0x48165262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z10
-	VBROADCASTSS (R10)(R9*1), Z13
+	VBROADCASTSS (R8)(DI*1), Z13
 	LONG $0x48165262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z11
-	ADDQ         R11, SI
-	ADDQ         R11, R10
-	ADDQ         R12, DX
-	DECQ         R13
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS.Z (BX), K1, Z12
+	VMOVUPS.Z (DX), K1, Z12
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z12, Z1, Z1
 	VADDPS    Z12, Z2, Z2
@@ -1608,76 +1753,89 @@ noBias4:
 	VADDPS    Z12, Z11, Z11
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z1, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z2, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z3, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z4, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z5, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z6, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z7, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z8, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z9, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z10, K1, (CX)
-	ADDQ    AX, CX
+	ADDQ    DX, CX
 	VMOVUPS Z11, K1, (CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile1x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile1x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile1x32MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+16, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   120(AX), R8
-	SHLQ   $0x02, R8
+TEXT ·tile1x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   152(AX), R9
-	TESTQ  R9, R9
+	MOVQ   152(AX), BX
+	MOVQ   112(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   120(AX), DI
+	SHLQ   $0x02, DI
+	TESTQ  BX, BX
 	JZ     done3
 
 loop2:
-	VMOVUPS      (DX), Z2
-	VMOVUPS.Z    64(DX), K1, Z3
-	VBROADCASTSS (SI), Z4
+	VMOVUPS      (CX), Z2
+	VMOVUPS.Z    64(CX), K1, Z3
+	VBROADCASTSS (DX), Z4
 	LONG $0x485ef262; WORD $0xc252 // VDPBF16PS Z2, Z4, Z0
 	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
-	ADDQ         DI, SI
-	ADDQ         R8, DX
-	DECQ         R9
+	ADDQ         SI, DX
+	ADDQ         DI, CX
+	DECQ         BX
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS   (BX), Z2
+	VMOVUPS   (DX), Z2
 	VADDPS    Z2, Z0, Z0
-	VMOVUPS.Z 64(BX), K1, Z2
+	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
 noBias4:
@@ -1692,605 +1850,76 @@ noBias4:
 	VADDPS    Z2, Z1, Z1
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile2x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile2x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile2x32MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+16, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   120(AX), R9
-	SHLQ   $0x02, R9
+TEXT ·tile2x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   152(AX), R10
-	TESTQ  R10, R10
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Z4
-	VMOVUPS.Z    64(DX), K1, Z5
-	VBROADCASTSS (SI), Z6
-	LONG $0x484ef262; WORD $0xc452 // VDPBF16PS Z4, Z6, Z0
-	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
-	VBROADCASTSS (SI)(DI*1), Z6
-	LONG $0x484ef262; WORD $0xd452 // VDPBF16PS Z4, Z6, Z2
-	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
-	ADDQ         R8, SI
-	ADDQ         R9, DX
-	DECQ         R10
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z4
-	VADDPS    Z4, Z0, Z0
-	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 64(BX), K1, Z4
-	VADDPS    Z4, Z1, Z1
-	VADDPS    Z4, Z3, Z3
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z4
-	VADDPS    Z4, Z0, Z0
-	VMOVUPS.Z 64(DX), K1, Z4
-	VADDPS    Z4, Z1, Z1
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z4
-	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 64(DX), K1, Z4
-	VADDPS    Z4, Z3, Z3
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
-	VZEROUPPER
-	RET
-
-// func tile3x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile3x32MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+16, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   120(AX), R9
-	SHLQ   $0x02, R9
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   152(AX), R10
-	TESTQ  R10, R10
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Z6
-	VMOVUPS.Z    64(DX), K1, Z7
-	VBROADCASTSS (SI), Z8
-	LONG $0x483ef262; WORD $0xc652 // VDPBF16PS Z6, Z8, Z0
-	LONG $0x483ef262; WORD $0xcf52 // VDPBF16PS Z7, Z8, Z1
-	VBROADCASTSS (SI)(DI*1), Z8
-	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
-	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
-	VBROADCASTSS (SI)(DI*2), Z8
-	LONG $0x483ef262; WORD $0xe652 // VDPBF16PS Z6, Z8, Z4
-	LONG $0x483ef262; WORD $0xef52 // VDPBF16PS Z7, Z8, Z5
-	ADDQ         R8, SI
-	ADDQ         R9, DX
-	DECQ         R10
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z6
-	VADDPS    Z6, Z0, Z0
-	VADDPS    Z6, Z2, Z2
-	VADDPS    Z6, Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z6
-	VADDPS    Z6, Z1, Z1
-	VADDPS    Z6, Z3, Z3
-	VADDPS    Z6, Z5, Z5
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z6
-	VADDPS    Z6, Z0, Z0
-	VMOVUPS.Z 64(DX), K1, Z6
-	VADDPS    Z6, Z1, Z1
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z6
-	VADDPS    Z6, Z2, Z2
-	VMOVUPS.Z 64(DX), K1, Z6
-	VADDPS    Z6, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z6
-	VADDPS    Z6, Z4, Z4
-	VMOVUPS.Z 64(DX), K1, Z6
-	VADDPS    Z6, Z5, Z5
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, K1, 64(CX)
-	VZEROUPPER
-	RET
-
-// func tile4x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile4x32MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+16, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	MOVQ   112(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   120(AX), R10
-	SHLQ   $0x02, R10
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   152(AX), R11
-	TESTQ  R11, R11
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Z8
-	VMOVUPS.Z    64(DX), K1, Z9
-	VBROADCASTSS (SI), Z10
-	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
-	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
-	VBROADCASTSS (SI)(DI*1), Z10
-	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
-	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
-	VBROADCASTSS (SI)(DI*2), Z10
-	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
-	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
-	VBROADCASTSS (SI)(R8*1), Z10
-	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
-	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
-	ADDQ         R9, SI
-	ADDQ         R10, DX
-	DECQ         R11
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z0, Z0
-	VADDPS    Z8, Z2, Z2
-	VADDPS    Z8, Z4, Z4
-	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z8
-	VADDPS    Z8, Z1, Z1
-	VADDPS    Z8, Z3, Z3
-	VADDPS    Z8, Z5, Z5
-	VADDPS    Z8, Z7, Z7
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z8
-	VADDPS    Z8, Z0, Z0
-	VMOVUPS.Z 64(DX), K1, Z8
-	VADDPS    Z8, Z1, Z1
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z8
-	VADDPS    Z8, Z2, Z2
-	VMOVUPS.Z 64(DX), K1, Z8
-	VADDPS    Z8, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z8
-	VADDPS    Z8, Z4, Z4
-	VMOVUPS.Z 64(DX), K1, Z8
-	VADDPS    Z8, Z5, Z5
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z8
-	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 64(DX), K1, Z8
-	VADDPS    Z8, Z7, Z7
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, K1, 64(CX)
-	VZEROUPPER
-	RET
-
-// func tile5x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile5x32MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+16, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	MOVQ   112(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   120(AX), R10
-	SHLQ   $0x02, R10
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	MOVQ   152(AX), R11
-	TESTQ  R11, R11
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Z10
-	VMOVUPS.Z    64(DX), K1, Z11
-	VBROADCASTSS (SI), Z12
-	LONG $0x481ed262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z0
-	LONG $0x481ed262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z1
-	VBROADCASTSS (SI)(DI*1), Z12
-	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
-	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
-	VBROADCASTSS (SI)(DI*2), Z12
-	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
-	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
-	VBROADCASTSS (SI)(R8*1), Z12
-	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
-	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
-	VBROADCASTSS (SI)(DI*4), Z12
-	LONG $0x481e5262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z8
-	LONG $0x481e5262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z9
-	ADDQ         R9, SI
-	ADDQ         R10, DX
-	DECQ         R11
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z10
-	VADDPS    Z10, Z0, Z0
-	VADDPS    Z10, Z2, Z2
-	VADDPS    Z10, Z4, Z4
-	VADDPS    Z10, Z6, Z6
-	VADDPS    Z10, Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z10
-	VADDPS    Z10, Z1, Z1
-	VADDPS    Z10, Z3, Z3
-	VADDPS    Z10, Z5, Z5
-	VADDPS    Z10, Z7, Z7
-	VADDPS    Z10, Z9, Z9
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z10
-	VADDPS    Z10, Z0, Z0
-	VMOVUPS.Z 64(DX), K1, Z10
-	VADDPS    Z10, Z1, Z1
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z10
-	VADDPS    Z10, Z2, Z2
-	VMOVUPS.Z 64(DX), K1, Z10
-	VADDPS    Z10, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z10
-	VADDPS    Z10, Z4, Z4
-	VMOVUPS.Z 64(DX), K1, Z10
-	VADDPS    Z10, Z5, Z5
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z10
-	VADDPS    Z10, Z6, Z6
-	VMOVUPS.Z 64(DX), K1, Z10
-	VADDPS    Z10, Z7, Z7
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z10
-	VADDPS    Z10, Z8, Z8
-	VMOVUPS.Z 64(DX), K1, Z10
-	VADDPS    Z10, Z9, Z9
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, K1, 64(CX)
-	VZEROUPPER
-	RET
-
-// func tile6x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile6x32MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+16, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	MOVQ   112(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   120(AX), R11
-	SHLQ   $0x02, R11
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   152(AX), R12
-	TESTQ  R12, R12
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Z12
-	VMOVUPS.Z    64(DX), K1, Z13
-	VBROADCASTSS (SI), Z14
-	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
-	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
-	VBROADCASTSS (SI)(DI*1), Z14
-	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
-	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
-	VBROADCASTSS (SI)(DI*2), Z14
-	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
-	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
-	VBROADCASTSS (SI)(R8*1), Z14
-	LONG $0x480ed262; WORD $0xf452 // VDPBF16PS Z12, Z14, Z6
-	LONG $0x480ed262; WORD $0xfd52 // VDPBF16PS Z13, Z14, Z7
-	VBROADCASTSS (SI)(DI*4), Z14
-	LONG $0x480e5262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z8
-	LONG $0x480e5262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z9
-	VBROADCASTSS (SI)(R9*1), Z14
-	LONG $0x480e5262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z10
-	LONG $0x480e5262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z11
-	ADDQ         R10, SI
-	ADDQ         R11, DX
-	DECQ         R12
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z0, Z0
-	VADDPS    Z12, Z2, Z2
-	VADDPS    Z12, Z4, Z4
-	VADDPS    Z12, Z6, Z6
-	VADDPS    Z12, Z8, Z8
-	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z12
-	VADDPS    Z12, Z1, Z1
-	VADDPS    Z12, Z3, Z3
-	VADDPS    Z12, Z5, Z5
-	VADDPS    Z12, Z7, Z7
-	VADDPS    Z12, Z9, Z9
-	VADDPS    Z12, Z11, Z11
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z12
-	VADDPS    Z12, Z0, Z0
-	VMOVUPS.Z 64(DX), K1, Z12
-	VADDPS    Z12, Z1, Z1
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z12
-	VADDPS    Z12, Z2, Z2
-	VMOVUPS.Z 64(DX), K1, Z12
-	VADDPS    Z12, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z12
-	VADDPS    Z12, Z4, Z4
-	VMOVUPS.Z 64(DX), K1, Z12
-	VADDPS    Z12, Z5, Z5
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z12
-	VADDPS    Z12, Z6, Z6
-	VMOVUPS.Z 64(DX), K1, Z12
-	VADDPS    Z12, Z7, Z7
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z12
-	VADDPS    Z12, Z8, Z8
-	VMOVUPS.Z 64(DX), K1, Z12
-	VADDPS    Z12, Z9, Z9
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z12
-	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 64(DX), K1, Z12
-	VADDPS    Z12, Z11, Z11
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, K1, 64(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z10, (CX)
-	VMOVUPS Z11, K1, 64(CX)
-	VZEROUPPER
-	RET
-
-// func tile1x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile1x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+32, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
+	MOVQ   152(AX), SI
 	MOVQ   112(AX), DI
 	SHLQ   $0x02, DI
 	MOVQ   120(AX), R8
 	SHLQ   $0x02, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   152(AX), R9
-	TESTQ  R9, R9
+	TESTQ  SI, SI
 	JZ     done3
 
 loop2:
-	VMOVUPS      (DX), Z3
-	VMOVUPS      64(DX), Z4
-	VMOVUPS.Z    128(DX), K1, Z5
-	VBROADCASTSS (SI), Z6
-	LONG $0x484ef262; WORD $0xc352 // VDPBF16PS Z3, Z6, Z0
-	LONG $0x484ef262; WORD $0xcc52 // VDPBF16PS Z4, Z6, Z1
-	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
-	ADDQ         DI, SI
-	ADDQ         R8, DX
-	DECQ         R9
+	VMOVUPS      (CX), Z4
+	VMOVUPS.Z    64(CX), K1, Z5
+	VBROADCASTSS (DX), Z6
+	LONG $0x484ef262; WORD $0xc452 // VDPBF16PS Z4, Z6, Z0
+	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
+	VBROADCASTSS (DX)(BX*1), Z6
+	LONG $0x484ef262; WORD $0xd452 // VDPBF16PS Z4, Z6, Z2
+	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
+	ADDQ         DI, DX
+	ADDQ         R8, CX
+	DECQ         SI
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS   (BX), Z3
-	VADDPS    Z3, Z0, Z0
-	VMOVUPS   64(BX), Z3
-	VADDPS    Z3, Z1, Z1
-	VMOVUPS.Z 128(BX), K1, Z3
-	VADDPS    Z3, Z2, Z2
+	VMOVUPS   (DX), Z4
+	VADDPS    Z4, Z0, Z0
+	VADDPS    Z4, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	VADDPS    Z4, Z3, Z3
 
 noBias4:
 	CMPB      160(AX), $0x00
@@ -2298,79 +1927,96 @@ noBias4:
 	MOVQ      CX, DX
 	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z3
-	VADDPS    Z3, Z0, Z0
-	VMOVUPS   64(DX), Z3
-	VADDPS    Z3, Z1, Z1
-	VMOVUPS.Z 128(DX), K1, Z3
-	VADDPS    Z3, Z2, Z2
+	VMOVUPS   (DX), Z4
+	VADDPS    Z4, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z4
+	VADDPS    Z4, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z4
+	VADDPS    Z4, Z3, Z3
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile2x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile3x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile2x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+32, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   120(AX), R9
-	SHLQ   $0x02, R9
+TEXT ·tile3x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   152(AX), R10
-	TESTQ  R10, R10
+	MOVQ   152(AX), SI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
+	TESTQ  SI, SI
 	JZ     done3
 
 loop2:
-	VMOVUPS      (DX), Z6
-	VMOVUPS      64(DX), Z7
-	VMOVUPS.Z    128(DX), K1, Z8
-	VBROADCASTSS (SI), Z9
-	LONG $0x4836f262; WORD $0xc652 // VDPBF16PS Z6, Z9, Z0
-	LONG $0x4836f262; WORD $0xcf52 // VDPBF16PS Z7, Z9, Z1
-	LONG $0x4836d262; WORD $0xd052 // VDPBF16PS Z8, Z9, Z2
-	VBROADCASTSS (SI)(DI*1), Z9
-	LONG $0x4836f262; WORD $0xde52 // VDPBF16PS Z6, Z9, Z3
-	LONG $0x4836f262; WORD $0xe752 // VDPBF16PS Z7, Z9, Z4
-	LONG $0x4836d262; WORD $0xe852 // VDPBF16PS Z8, Z9, Z5
-	ADDQ         R8, SI
-	ADDQ         R9, DX
-	DECQ         R10
+	VMOVUPS      (CX), Z6
+	VMOVUPS.Z    64(CX), K1, Z7
+	VBROADCASTSS (DX), Z8
+	LONG $0x483ef262; WORD $0xc652 // VDPBF16PS Z6, Z8, Z0
+	LONG $0x483ef262; WORD $0xcf52 // VDPBF16PS Z7, Z8, Z1
+	VBROADCASTSS (DX)(BX*1), Z8
+	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
+	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
+	VBROADCASTSS (DX)(BX*2), Z8
+	LONG $0x483ef262; WORD $0xe652 // VDPBF16PS Z6, Z8, Z4
+	LONG $0x483ef262; WORD $0xef52 // VDPBF16PS Z7, Z8, Z5
+	ADDQ         DI, DX
+	ADDQ         R8, CX
+	DECQ         SI
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS   (BX), Z6
+	VMOVUPS   (DX), Z6
 	VADDPS    Z6, Z0, Z0
-	VADDPS    Z6, Z3, Z3
-	VMOVUPS   64(BX), Z6
-	VADDPS    Z6, Z1, Z1
-	VADDPS    Z6, Z4, Z4
-	VMOVUPS.Z 128(BX), K1, Z6
 	VADDPS    Z6, Z2, Z2
+	VADDPS    Z6, Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z6
+	VADDPS    Z6, Z1, Z1
+	VADDPS    Z6, Z3, Z3
 	VADDPS    Z6, Z5, Z5
 
 noBias4:
@@ -2381,50 +2027,182 @@ noBias4:
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z6
 	VADDPS    Z6, Z0, Z0
-	VMOVUPS   64(DX), Z6
+	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	VMOVUPS.Z 128(DX), K1, Z6
-	VADDPS    Z6, Z2, Z2
 	ADDQ      BX, DX
 	VMOVUPS   (DX), Z6
+	VADDPS    Z6, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	VMOVUPS   64(DX), Z6
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z6
 	VADDPS    Z6, Z4, Z4
-	VMOVUPS.Z 128(DX), K1, Z6
+	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile3x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile4x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile3x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+32, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
+TEXT ·tile4x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   152(AX), DI
 	MOVQ   112(AX), R8
 	SHLQ   $0x02, R8
 	MOVQ   120(AX), R9
 	SHLQ   $0x02, R9
+	TESTQ  DI, DI
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z8
+	VMOVUPS.Z    64(CX), K1, Z9
+	VBROADCASTSS (DX), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (DX)(BX*1), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	VBROADCASTSS (DX)(BX*2), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	VBROADCASTSS (DX)(SI*1), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	ADDQ         R8, DX
+	ADDQ         R9, CX
+	DECQ         DI
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z8
+	VADDPS    Z8, Z0, Z0
+	VADDPS    Z8, Z2, Z2
+	VADDPS    Z8, Z4, Z4
+	VADDPS    Z8, Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z8
+	VADDPS    Z8, Z1, Z1
+	VADDPS    Z8, Z3, Z3
+	VADDPS    Z8, Z5, Z5
+	VADDPS    Z8, Z7, Z7
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z8
+	VADDPS    Z8, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z8
+	VADDPS    Z8, Z1, Z1
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z8
+	VADDPS    Z8, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z8
+	VADDPS    Z8, Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z8
+	VADDPS    Z8, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z8
+	VADDPS    Z8, Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile5x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile5x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2434,46 +2212,55 @@ TEXT ·tile3x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
-	MOVQ   152(AX), R10
-	TESTQ  R10, R10
+	VXORPS Z9, Z9, Z9
+	MOVQ   152(AX), DI
+	MOVQ   112(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
+	TESTQ  DI, DI
 	JZ     done3
 
 loop2:
-	VMOVUPS      (DX), Z9
-	VMOVUPS      64(DX), Z10
-	VMOVUPS.Z    128(DX), K1, Z11
-	VBROADCASTSS (SI), Z12
-	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
-	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
-	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
-	VBROADCASTSS (SI)(DI*1), Z12
-	LONG $0x481ed262; WORD $0xd952 // VDPBF16PS Z9, Z12, Z3
+	VMOVUPS      (CX), Z10
+	VMOVUPS.Z    64(CX), K1, Z11
+	VBROADCASTSS (DX), Z12
+	LONG $0x481ed262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z0
+	LONG $0x481ed262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z1
+	VBROADCASTSS (DX)(BX*1), Z12
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (DX)(BX*2), Z12
 	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
 	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
-	VBROADCASTSS (SI)(DI*2), Z12
-	LONG $0x481ed262; WORD $0xf152 // VDPBF16PS Z9, Z12, Z6
-	LONG $0x481ed262; WORD $0xfa52 // VDPBF16PS Z10, Z12, Z7
-	LONG $0x481e5262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z8
-	ADDQ         R8, SI
-	ADDQ         R9, DX
-	DECQ         R10
+	VBROADCASTSS (DX)(SI*1), Z12
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	VBROADCASTSS (DX)(BX*4), Z12
+	LONG $0x481e5262; WORD $0xc252 // VDPBF16PS Z10, Z12, Z8
+	LONG $0x481e5262; WORD $0xcb52 // VDPBF16PS Z11, Z12, Z9
+	ADDQ         R8, DX
+	ADDQ         R9, CX
+	DECQ         DI
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS   (BX), Z9
-	VADDPS    Z9, Z0, Z0
-	VADDPS    Z9, Z3, Z3
-	VADDPS    Z9, Z6, Z6
-	VMOVUPS   64(BX), Z9
-	VADDPS    Z9, Z1, Z1
-	VADDPS    Z9, Z4, Z4
-	VADDPS    Z9, Z7, Z7
-	VMOVUPS.Z 128(BX), K1, Z9
-	VADDPS    Z9, Z2, Z2
-	VADDPS    Z9, Z5, Z5
-	VADDPS    Z9, Z8, Z8
+	VMOVUPS   (DX), Z10
+	VADDPS    Z10, Z0, Z0
+	VADDPS    Z10, Z2, Z2
+	VADDPS    Z10, Z4, Z4
+	VADDPS    Z10, Z6, Z6
+	VADDPS    Z10, Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z10
+	VADDPS    Z10, Z1, Z1
+	VADDPS    Z10, Z3, Z3
+	VADDPS    Z10, Z5, Z5
+	VADDPS    Z10, Z7, Z7
+	VADDPS    Z10, Z9, Z9
 
 noBias4:
 	CMPB      160(AX), $0x00
@@ -2481,64 +2268,79 @@ noBias4:
 	MOVQ      CX, DX
 	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z9
-	VADDPS    Z9, Z0, Z0
-	VMOVUPS   64(DX), Z9
-	VADDPS    Z9, Z1, Z1
-	VMOVUPS.Z 128(DX), K1, Z9
-	VADDPS    Z9, Z2, Z2
+	VMOVUPS   (DX), Z10
+	VADDPS    Z10, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z10
+	VADDPS    Z10, Z1, Z1
 	ADDQ      BX, DX
-	VMOVUPS   (DX), Z9
-	VADDPS    Z9, Z3, Z3
-	VMOVUPS   64(DX), Z9
-	VADDPS    Z9, Z4, Z4
-	VMOVUPS.Z 128(DX), K1, Z9
-	VADDPS    Z9, Z5, Z5
+	VMOVUPS   (DX), Z10
+	VADDPS    Z10, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z10
+	VADDPS    Z10, Z3, Z3
 	ADDQ      BX, DX
-	VMOVUPS   (DX), Z9
-	VADDPS    Z9, Z6, Z6
-	VMOVUPS   64(DX), Z9
-	VADDPS    Z9, Z7, Z7
-	VMOVUPS.Z 128(DX), K1, Z9
-	VADDPS    Z9, Z8, Z8
+	VMOVUPS   (DX), Z10
+	VADDPS    Z10, Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z10
+	VADDPS    Z10, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z10
+	VADDPS    Z10, Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z10
+	VADDPS    Z10, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z10
+	VADDPS    Z10, Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z10
+	VADDPS    Z10, Z9, Z9
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ    AX, CX
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
 	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile4x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile6x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile4x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+32, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	MOVQ   112(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   120(AX), R10
-	SHLQ   $0x02, R10
+TEXT ·tile6x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2551,52 +2353,58 @@ TEXT ·tile4x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z9, Z9, Z9
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
-	MOVQ   152(AX), R11
-	TESTQ  R11, R11
+	MOVQ   152(AX), R8
+	MOVQ   112(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
+	TESTQ  R8, R8
 	JZ     done3
 
 loop2:
-	VMOVUPS      (DX), Z12
-	VMOVUPS      64(DX), Z13
-	VMOVUPS.Z    128(DX), K1, Z14
-	VBROADCASTSS (SI), Z15
-	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
-	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
-	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
-	VBROADCASTSS (SI)(DI*1), Z15
-	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
-	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
-	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
-	VBROADCASTSS (SI)(DI*2), Z15
-	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
-	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
-	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
-	VBROADCASTSS (SI)(R8*1), Z15
-	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
-	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
-	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
-	ADDQ         R9, SI
-	ADDQ         R10, DX
-	DECQ         R11
+	VMOVUPS      (CX), Z12
+	VMOVUPS.Z    64(CX), K1, Z13
+	VBROADCASTSS (DX), Z14
+	LONG $0x480ed262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z0
+	LONG $0x480ed262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z1
+	VBROADCASTSS (DX)(BX*1), Z14
+	LONG $0x480ed262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z2
+	LONG $0x480ed262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z3
+	VBROADCASTSS (DX)(BX*2), Z14
+	LONG $0x480ed262; WORD $0xe452 // VDPBF16PS Z12, Z14, Z4
+	LONG $0x480ed262; WORD $0xed52 // VDPBF16PS Z13, Z14, Z5
+	VBROADCASTSS (DX)(SI*1), Z14
+	LONG $0x480ed262; WORD $0xf452 // VDPBF16PS Z12, Z14, Z6
+	LONG $0x480ed262; WORD $0xfd52 // VDPBF16PS Z13, Z14, Z7
+	VBROADCASTSS (DX)(BX*4), Z14
+	LONG $0x480e5262; WORD $0xc452 // VDPBF16PS Z12, Z14, Z8
+	LONG $0x480e5262; WORD $0xcd52 // VDPBF16PS Z13, Z14, Z9
+	VBROADCASTSS (DX)(DI*1), Z14
+	LONG $0x480e5262; WORD $0xd452 // VDPBF16PS Z12, Z14, Z10
+	LONG $0x480e5262; WORD $0xdd52 // VDPBF16PS Z13, Z14, Z11
+	ADDQ         R9, DX
+	ADDQ         R10, CX
+	DECQ         R8
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS   (BX), Z12
+	VMOVUPS   (DX), Z12
 	VADDPS    Z12, Z0, Z0
-	VADDPS    Z12, Z3, Z3
-	VADDPS    Z12, Z6, Z6
-	VADDPS    Z12, Z9, Z9
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z1, Z1
-	VADDPS    Z12, Z4, Z4
-	VADDPS    Z12, Z7, Z7
-	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 128(BX), K1, Z12
 	VADDPS    Z12, Z2, Z2
-	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z4, Z4
+	VADDPS    Z12, Z6, Z6
 	VADDPS    Z12, Z8, Z8
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z12
+	VADDPS    Z12, Z1, Z1
+	VADDPS    Z12, Z3, Z3
+	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z7, Z7
+	VADDPS    Z12, Z9, Z9
 	VADDPS    Z12, Z11, Z11
 
 noBias4:
@@ -2607,73 +2415,256 @@ noBias4:
 	SHLQ      $0x02, BX
 	VMOVUPS   (DX), Z12
 	VADDPS    Z12, Z0, Z0
-	VMOVUPS   64(DX), Z12
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z1, Z1
-	VMOVUPS.Z 128(DX), K1, Z12
-	VADDPS    Z12, Z2, Z2
 	ADDQ      BX, DX
 	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	VMOVUPS   64(DX), Z12
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z12
 	VADDPS    Z12, Z4, Z4
-	VMOVUPS.Z 128(DX), K1, Z12
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
 	ADDQ      BX, DX
 	VMOVUPS   (DX), Z12
 	VADDPS    Z12, Z6, Z6
-	VMOVUPS   64(DX), Z12
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	VMOVUPS.Z 128(DX), K1, Z12
-	VADDPS    Z12, Z8, Z8
 	ADDQ      BX, DX
 	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z9, Z9
-	VMOVUPS   64(DX), Z12
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z12
 	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 128(DX), K1, Z12
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ    AX, CX
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
 	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, K1, 128(CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile5x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile7x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile5x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+32, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	MOVQ   112(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   120(AX), R10
+TEXT ·tile7x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
 	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z14
+	VMOVUPS.Z    64(CX), K1, Z15
+	VBROADCASTSS (DX), Z16
+	LONG $0x407ed262; WORD $0xc652 // VDPBF16PS Z14, Z16, Z0
+	LONG $0x407ed262; WORD $0xcf52 // VDPBF16PS Z15, Z16, Z1
+	VBROADCASTSS (DX)(BX*1), Z16
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (DX)(BX*2), Z16
+	LONG $0x407ed262; WORD $0xe652 // VDPBF16PS Z14, Z16, Z4
+	LONG $0x407ed262; WORD $0xef52 // VDPBF16PS Z15, Z16, Z5
+	VBROADCASTSS (DX)(SI*1), Z16
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (DX)(BX*4), Z16
+	LONG $0x407e5262; WORD $0xc652 // VDPBF16PS Z14, Z16, Z8
+	LONG $0x407e5262; WORD $0xcf52 // VDPBF16PS Z15, Z16, Z9
+	VBROADCASTSS (DX)(DI*1), Z16
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	VBROADCASTSS (R8), Z16
+	LONG $0x407e5262; WORD $0xe652 // VDPBF16PS Z14, Z16, Z12
+	LONG $0x407e5262; WORD $0xef52 // VDPBF16PS Z15, Z16, Z13
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z14
+	VADDPS    Z14, Z0, Z0
+	VADDPS    Z14, Z2, Z2
+	VADDPS    Z14, Z4, Z4
+	VADDPS    Z14, Z6, Z6
+	VADDPS    Z14, Z8, Z8
+	VADDPS    Z14, Z10, Z10
+	VADDPS    Z14, Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z14
+	VADDPS    Z14, Z1, Z1
+	VADDPS    Z14, Z3, Z3
+	VADDPS    Z14, Z5, Z5
+	VADDPS    Z14, Z7, Z7
+	VADDPS    Z14, Z9, Z9
+	VADDPS    Z14, Z11, Z11
+	VADDPS    Z14, Z13, Z13
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z14
+	VADDPS    Z14, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z14
+	VADDPS    Z14, Z1, Z1
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z14
+	VADDPS    Z14, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z14
+	VADDPS    Z14, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z14
+	VADDPS    Z14, Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z14
+	VADDPS    Z14, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z14
+	VADDPS    Z14, Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z14
+	VADDPS    Z14, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z14
+	VADDPS    Z14, Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z14
+	VADDPS    Z14, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z14
+	VADDPS    Z14, Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z14
+	VADDPS    Z14, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z14
+	VADDPS    Z14, Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z14
+	VADDPS    Z14, Z13, Z13
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile8x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile8x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2689,60 +2680,71 @@ TEXT ·tile5x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
-	MOVQ   152(AX), R11
-	TESTQ  R11, R11
+	VXORPS Z15, Z15, Z15
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS      (DX), Z15
-	VMOVUPS      64(DX), Z16
-	VMOVUPS.Z    128(DX), K1, Z17
-	VBROADCASTSS (SI), Z18
-	LONG $0x406ed262; WORD $0xc752 // VDPBF16PS Z15, Z18, Z0
-	LONG $0x406eb262; WORD $0xc852 // VDPBF16PS Z16, Z18, Z1
-	LONG $0x406eb262; WORD $0xd152 // VDPBF16PS Z17, Z18, Z2
-	VBROADCASTSS (SI)(DI*1), Z18
-	LONG $0x406ed262; WORD $0xdf52 // VDPBF16PS Z15, Z18, Z3
+	VMOVUPS      (CX), Z16
+	VMOVUPS.Z    64(CX), K1, Z17
+	VBROADCASTSS (DX), Z18
+	LONG $0x406eb262; WORD $0xc052 // VDPBF16PS Z16, Z18, Z0
+	LONG $0x406eb262; WORD $0xc952 // VDPBF16PS Z17, Z18, Z1
+	VBROADCASTSS (DX)(BX*1), Z18
+	LONG $0x406eb262; WORD $0xd052 // VDPBF16PS Z16, Z18, Z2
+	LONG $0x406eb262; WORD $0xd952 // VDPBF16PS Z17, Z18, Z3
+	VBROADCASTSS (DX)(BX*2), Z18
 	LONG $0x406eb262; WORD $0xe052 // VDPBF16PS Z16, Z18, Z4
 	LONG $0x406eb262; WORD $0xe952 // VDPBF16PS Z17, Z18, Z5
-	VBROADCASTSS (SI)(DI*2), Z18
-	LONG $0x406ed262; WORD $0xf752 // VDPBF16PS Z15, Z18, Z6
-	LONG $0x406eb262; WORD $0xf852 // VDPBF16PS Z16, Z18, Z7
-	LONG $0x406e3262; WORD $0xc152 // VDPBF16PS Z17, Z18, Z8
-	VBROADCASTSS (SI)(R8*1), Z18
-	LONG $0x406e5262; WORD $0xcf52 // VDPBF16PS Z15, Z18, Z9
+	VBROADCASTSS (DX)(SI*1), Z18
+	LONG $0x406eb262; WORD $0xf052 // VDPBF16PS Z16, Z18, Z6
+	LONG $0x406eb262; WORD $0xf952 // VDPBF16PS Z17, Z18, Z7
+	VBROADCASTSS (DX)(BX*4), Z18
+	LONG $0x406e3262; WORD $0xc052 // VDPBF16PS Z16, Z18, Z8
+	LONG $0x406e3262; WORD $0xc952 // VDPBF16PS Z17, Z18, Z9
+	VBROADCASTSS (DX)(DI*1), Z18
 	LONG $0x406e3262; WORD $0xd052 // VDPBF16PS Z16, Z18, Z10
 	LONG $0x406e3262; WORD $0xd952 // VDPBF16PS Z17, Z18, Z11
-	VBROADCASTSS (SI)(DI*4), Z18
-	LONG $0x406e5262; WORD $0xe752 // VDPBF16PS Z15, Z18, Z12
-	LONG $0x406e3262; WORD $0xe852 // VDPBF16PS Z16, Z18, Z13
-	LONG $0x406e3262; WORD $0xf152 // VDPBF16PS Z17, Z18, Z14
-	ADDQ         R9, SI
+	VBROADCASTSS (R8), Z18
+	LONG $0x406e3262; WORD $0xe052 // VDPBF16PS Z16, Z18, Z12
+	LONG $0x406e3262; WORD $0xe952 // VDPBF16PS Z17, Z18, Z13
+	VBROADCASTSS (R8)(BX*1), Z18
+	LONG $0x406e3262; WORD $0xf052 // VDPBF16PS Z16, Z18, Z14
+	LONG $0x406e3262; WORD $0xf952 // VDPBF16PS Z17, Z18, Z15
 	ADDQ         R10, DX
-	DECQ         R11
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS   (BX), Z15
-	VADDPS    Z15, Z0, Z0
-	VADDPS    Z15, Z3, Z3
-	VADDPS    Z15, Z6, Z6
-	VADDPS    Z15, Z9, Z9
-	VADDPS    Z15, Z12, Z12
-	VMOVUPS   64(BX), Z15
-	VADDPS    Z15, Z1, Z1
-	VADDPS    Z15, Z4, Z4
-	VADDPS    Z15, Z7, Z7
-	VADDPS    Z15, Z10, Z10
-	VADDPS    Z15, Z13, Z13
-	VMOVUPS.Z 128(BX), K1, Z15
-	VADDPS    Z15, Z2, Z2
-	VADDPS    Z15, Z5, Z5
-	VADDPS    Z15, Z8, Z8
-	VADDPS    Z15, Z11, Z11
-	VADDPS    Z15, Z14, Z14
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z0, Z0
+	VADDPS    Z16, Z2, Z2
+	VADDPS    Z16, Z4, Z4
+	VADDPS    Z16, Z6, Z6
+	VADDPS    Z16, Z8, Z8
+	VADDPS    Z16, Z10, Z10
+	VADDPS    Z16, Z12, Z12
+	VADDPS    Z16, Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z16
+	VADDPS    Z16, Z1, Z1
+	VADDPS    Z16, Z3, Z3
+	VADDPS    Z16, Z5, Z5
+	VADDPS    Z16, Z7, Z7
+	VADDPS    Z16, Z9, Z9
+	VADDPS    Z16, Z11, Z11
+	VADDPS    Z16, Z13, Z13
+	VADDPS    Z16, Z15, Z15
 
 noBias4:
 	CMPB      160(AX), $0x00
@@ -2750,87 +2752,104 @@ noBias4:
 	MOVQ      CX, DX
 	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z15
-	VADDPS    Z15, Z0, Z0
-	VMOVUPS   64(DX), Z15
-	VADDPS    Z15, Z1, Z1
-	VMOVUPS.Z 128(DX), K1, Z15
-	VADDPS    Z15, Z2, Z2
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z16
+	VADDPS    Z16, Z1, Z1
 	ADDQ      BX, DX
-	VMOVUPS   (DX), Z15
-	VADDPS    Z15, Z3, Z3
-	VMOVUPS   64(DX), Z15
-	VADDPS    Z15, Z4, Z4
-	VMOVUPS.Z 128(DX), K1, Z15
-	VADDPS    Z15, Z5, Z5
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z16
+	VADDPS    Z16, Z3, Z3
 	ADDQ      BX, DX
-	VMOVUPS   (DX), Z15
-	VADDPS    Z15, Z6, Z6
-	VMOVUPS   64(DX), Z15
-	VADDPS    Z15, Z7, Z7
-	VMOVUPS.Z 128(DX), K1, Z15
-	VADDPS    Z15, Z8, Z8
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z16
+	VADDPS    Z16, Z5, Z5
 	ADDQ      BX, DX
-	VMOVUPS   (DX), Z15
-	VADDPS    Z15, Z9, Z9
-	VMOVUPS   64(DX), Z15
-	VADDPS    Z15, Z10, Z10
-	VMOVUPS.Z 128(DX), K1, Z15
-	VADDPS    Z15, Z11, Z11
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z16
+	VADDPS    Z16, Z7, Z7
 	ADDQ      BX, DX
-	VMOVUPS   (DX), Z15
-	VADDPS    Z15, Z12, Z12
-	VMOVUPS   64(DX), Z15
-	VADDPS    Z15, Z13, Z13
-	VMOVUPS.Z 128(DX), K1, Z15
-	VADDPS    Z15, Z14, Z14
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z16
+	VADDPS    Z16, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z16
+	VADDPS    Z16, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z16
+	VADDPS    Z16, Z13, Z13
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z16
+	VADDPS    Z16, Z15, Z15
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ    AX, CX
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
 	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, K1, 128(CX)
-	ADDQ    AX, CX
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ    DX, CX
 	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, K1, 128(CX)
+	VMOVUPS Z13, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile6x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile9x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile6x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+32, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	MOVQ   112(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   120(AX), R11
-	SHLQ   $0x02, R11
+TEXT ·tile9x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2849,198 +2868,75 @@ TEXT ·tile6x48MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z15, Z15, Z15
 	VXORPS Z16, Z16, Z16
 	VXORPS Z17, Z17, Z17
-	MOVQ   152(AX), R12
-	TESTQ  R12, R12
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Z18
-	VMOVUPS      64(DX), Z19
-	VMOVUPS.Z    128(DX), K1, Z20
-	VBROADCASTSS (SI), Z21
-	LONG $0x4056b262; WORD $0xc252 // VDPBF16PS Z18, Z21, Z0
-	LONG $0x4056b262; WORD $0xcb52 // VDPBF16PS Z19, Z21, Z1
-	LONG $0x4056b262; WORD $0xd452 // VDPBF16PS Z20, Z21, Z2
-	VBROADCASTSS (SI)(DI*1), Z21
-	LONG $0x4056b262; WORD $0xda52 // VDPBF16PS Z18, Z21, Z3
-	LONG $0x4056b262; WORD $0xe352 // VDPBF16PS Z19, Z21, Z4
-	LONG $0x4056b262; WORD $0xec52 // VDPBF16PS Z20, Z21, Z5
-	VBROADCASTSS (SI)(DI*2), Z21
-	LONG $0x4056b262; WORD $0xf252 // VDPBF16PS Z18, Z21, Z6
-	LONG $0x4056b262; WORD $0xfb52 // VDPBF16PS Z19, Z21, Z7
-	LONG $0x40563262; WORD $0xc452 // VDPBF16PS Z20, Z21, Z8
-	VBROADCASTSS (SI)(R8*1), Z21
-	LONG $0x40563262; WORD $0xca52 // VDPBF16PS Z18, Z21, Z9
-	LONG $0x40563262; WORD $0xd352 // VDPBF16PS Z19, Z21, Z10
-	LONG $0x40563262; WORD $0xdc52 // VDPBF16PS Z20, Z21, Z11
-	VBROADCASTSS (SI)(DI*4), Z21
-	LONG $0x40563262; WORD $0xe252 // VDPBF16PS Z18, Z21, Z12
-	LONG $0x40563262; WORD $0xeb52 // VDPBF16PS Z19, Z21, Z13
-	LONG $0x40563262; WORD $0xf452 // VDPBF16PS Z20, Z21, Z14
-	VBROADCASTSS (SI)(R9*1), Z21
-	LONG $0x40563262; WORD $0xfa52 // VDPBF16PS Z18, Z21, Z15
-	LONG $0x4056a262; WORD $0xc352 // VDPBF16PS Z19, Z21, Z16
-	LONG $0x4056a262; WORD $0xcc52 // VDPBF16PS Z20, Z21, Z17
-	ADDQ         R10, SI
-	ADDQ         R11, DX
-	DECQ         R12
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z18
-	VADDPS    Z18, Z0, Z0
-	VADDPS    Z18, Z3, Z3
-	VADDPS    Z18, Z6, Z6
-	VADDPS    Z18, Z9, Z9
-	VADDPS    Z18, Z12, Z12
-	VADDPS    Z18, Z15, Z15
-	VMOVUPS   64(BX), Z18
-	VADDPS    Z18, Z1, Z1
-	VADDPS    Z18, Z4, Z4
-	VADDPS    Z18, Z7, Z7
-	VADDPS    Z18, Z10, Z10
-	VADDPS    Z18, Z13, Z13
-	VADDPS    Z18, Z16, Z16
-	VMOVUPS.Z 128(BX), K1, Z18
-	VADDPS    Z18, Z2, Z2
-	VADDPS    Z18, Z5, Z5
-	VADDPS    Z18, Z8, Z8
-	VADDPS    Z18, Z11, Z11
-	VADDPS    Z18, Z14, Z14
-	VADDPS    Z18, Z17, Z17
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z18
-	VADDPS    Z18, Z0, Z0
-	VMOVUPS   64(DX), Z18
-	VADDPS    Z18, Z1, Z1
-	VMOVUPS.Z 128(DX), K1, Z18
-	VADDPS    Z18, Z2, Z2
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z18
-	VADDPS    Z18, Z3, Z3
-	VMOVUPS   64(DX), Z18
-	VADDPS    Z18, Z4, Z4
-	VMOVUPS.Z 128(DX), K1, Z18
-	VADDPS    Z18, Z5, Z5
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z18
-	VADDPS    Z18, Z6, Z6
-	VMOVUPS   64(DX), Z18
-	VADDPS    Z18, Z7, Z7
-	VMOVUPS.Z 128(DX), K1, Z18
-	VADDPS    Z18, Z8, Z8
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z18
-	VADDPS    Z18, Z9, Z9
-	VMOVUPS   64(DX), Z18
-	VADDPS    Z18, Z10, Z10
-	VMOVUPS.Z 128(DX), K1, Z18
-	VADDPS    Z18, Z11, Z11
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z18
-	VADDPS    Z18, Z12, Z12
-	VMOVUPS   64(DX), Z18
-	VADDPS    Z18, Z13, Z13
-	VMOVUPS.Z 128(DX), K1, Z18
-	VADDPS    Z18, Z14, Z14
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z18
-	VADDPS    Z18, Z15, Z15
-	VMOVUPS   64(DX), Z18
-	VADDPS    Z18, Z16, Z16
-	VMOVUPS.Z 128(DX), K1, Z18
-	VADDPS    Z18, Z17, Z17
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, K1, 128(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z15, (CX)
-	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z17, K1, 128(CX)
-	VZEROUPPER
-	RET
-
-// func tile1x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile1x64MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+48, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   120(AX), R8
-	SHLQ   $0x02, R8
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
 	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
 	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS      (DX), Z4
-	VMOVUPS      64(DX), Z5
-	VMOVUPS      128(DX), Z6
-	VMOVUPS.Z    192(DX), K1, Z7
-	VBROADCASTSS (SI), Z8
-	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
-	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
-	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
-	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
-	ADDQ         DI, SI
-	ADDQ         R8, DX
+	VMOVUPS      (CX), Z18
+	VMOVUPS.Z    64(CX), K1, Z19
+	VBROADCASTSS (DX), Z20
+	LONG $0x405eb262; WORD $0xc252 // VDPBF16PS Z18, Z20, Z0
+	LONG $0x405eb262; WORD $0xcb52 // VDPBF16PS Z19, Z20, Z1
+	VBROADCASTSS (DX)(BX*1), Z20
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (DX)(BX*2), Z20
+	LONG $0x405eb262; WORD $0xe252 // VDPBF16PS Z18, Z20, Z4
+	LONG $0x405eb262; WORD $0xeb52 // VDPBF16PS Z19, Z20, Z5
+	VBROADCASTSS (DX)(SI*1), Z20
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (DX)(BX*4), Z20
+	LONG $0x405e3262; WORD $0xc252 // VDPBF16PS Z18, Z20, Z8
+	LONG $0x405e3262; WORD $0xcb52 // VDPBF16PS Z19, Z20, Z9
+	VBROADCASTSS (DX)(DI*1), Z20
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (R8), Z20
+	LONG $0x405e3262; WORD $0xe252 // VDPBF16PS Z18, Z20, Z12
+	LONG $0x405e3262; WORD $0xeb52 // VDPBF16PS Z19, Z20, Z13
+	VBROADCASTSS (R8)(BX*1), Z20
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	VBROADCASTSS (R8)(BX*2), Z20
+	LONG $0x405ea262; WORD $0xc252 // VDPBF16PS Z18, Z20, Z16
+	LONG $0x405ea262; WORD $0xcb52 // VDPBF16PS Z19, Z20, Z17
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
 	DECQ         R9
 	JNZ          loop2
 
 done3:
-	TESTQ     BX, BX
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
 	JZ        noBias4
-	VMOVUPS   (BX), Z4
-	VADDPS    Z4, Z0, Z0
-	VMOVUPS   64(BX), Z4
-	VADDPS    Z4, Z1, Z1
-	VMOVUPS   128(BX), Z4
-	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 192(BX), K1, Z4
-	VADDPS    Z4, Z3, Z3
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z0, Z0
+	VADDPS    Z18, Z2, Z2
+	VADDPS    Z18, Z4, Z4
+	VADDPS    Z18, Z6, Z6
+	VADDPS    Z18, Z8, Z8
+	VADDPS    Z18, Z10, Z10
+	VADDPS    Z18, Z12, Z12
+	VADDPS    Z18, Z14, Z14
+	VADDPS    Z18, Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z1, Z1
+	VADDPS    Z18, Z3, Z3
+	VADDPS    Z18, Z5, Z5
+	VADDPS    Z18, Z7, Z7
+	VADDPS    Z18, Z9, Z9
+	VADDPS    Z18, Z11, Z11
+	VADDPS    Z18, Z13, Z13
+	VADDPS    Z18, Z15, Z15
+	VADDPS    Z18, Z17, Z17
 
 noBias4:
 	CMPB      160(AX), $0x00
@@ -3048,1010 +2944,112 @@ noBias4:
 	MOVQ      CX, DX
 	MOVQ      96(AX), BX
 	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z4
-	VADDPS    Z4, Z0, Z0
-	VMOVUPS   64(DX), Z4
-	VADDPS    Z4, Z1, Z1
-	VMOVUPS   128(DX), Z4
-	VADDPS    Z4, Z2, Z2
-	VMOVUPS.Z 192(DX), K1, Z4
-	VADDPS    Z4, Z3, Z3
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	VZEROUPPER
-	RET
-
-// func tile1x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·tile1x64PairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ p+32(FP), AX
-	MOVQ c+0(FP), CX
-	MOVQ b+16(FP), DX
-	MOVQ bias+24(FP), BX
-	MOVQ cols+40(FP), SI
-
-panel1:
-	MOVQ       CX, DI
-	MOVQ       96(AX), R8
-	SHLQ       $0x02, R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	MOVQ       a+8(FP), DI
-	MOVQ       104(AX), R8
-	SHLQ       $0x02, R8
-	MOVQ       DX, R8
-	MOVQ       112(AX), R9
-	SHLQ       $0x02, R9
-	MOVQ       120(AX), R10
-	SHLQ       $0x02, R10
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	MOVQ       152(AX), R11
-	TESTQ      R11, R11
-	JZ         done3
-
-loop2:
-	VMOVUPS      (R8), Z4
-	VMOVUPS      64(R8), Z5
-	VMOVUPS      128(R8), Z6
-	VMOVUPS      192(R8), Z7
-	VBROADCASTSS (DI), Z8
-	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
-	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
-	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
-	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
-	ADDQ         R9, DI
-	ADDQ         R10, R8
-	DECQ         R11
-	JNZ          loop2
-
-done3:
-	TESTQ   BX, BX
-	JZ      noBias4
-	VMOVUPS (BX), Z4
-	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(BX), Z4
-	VADDPS  Z4, Z1, Z1
-	VMOVUPS 128(BX), Z4
-	VADDPS  Z4, Z2, Z2
-	VMOVUPS 192(BX), Z4
-	VADDPS  Z4, Z3, Z3
-	ADDQ    $+256, BX
-
-noBias4:
-	CMPB    160(AX), $0x00
-	JE      store5
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS (DI), Z4
-	VADDPS  Z4, Z0, Z0
-	VMOVUPS 64(DI), Z4
-	VADDPS  Z4, Z1, Z1
-	VMOVUPS 128(DI), Z4
-	VADDPS  Z4, Z2, Z2
-	VMOVUPS 192(DI), Z4
-	VADDPS  Z4, Z3, Z3
-
-store5:
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	MOVQ    128(AX), DI
-	SHLQ    $0x02, DI
-	ADDQ    DI, DX
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	JG      panel1
-	VZEROUPPER
-	RET
-
-// func tile2x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile2x64MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+48, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   120(AX), R9
-	SHLQ   $0x02, R9
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   152(AX), R10
-	TESTQ  R10, R10
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Z8
-	VMOVUPS      64(DX), Z9
-	VMOVUPS      128(DX), Z10
-	VMOVUPS.Z    192(DX), K1, Z11
-	VBROADCASTSS (SI), Z12
-	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
-	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
-	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
-	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
-	VBROADCASTSS (SI)(DI*1), Z12
-	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
-	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
-	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
-	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
-	ADDQ         R8, SI
-	ADDQ         R9, DX
-	DECQ         R10
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z8
-	VADDPS    Z8, Z0, Z0
-	VADDPS    Z8, Z4, Z4
-	VMOVUPS   64(BX), Z8
-	VADDPS    Z8, Z1, Z1
-	VADDPS    Z8, Z5, Z5
-	VMOVUPS   128(BX), Z8
-	VADDPS    Z8, Z2, Z2
-	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 192(BX), K1, Z8
-	VADDPS    Z8, Z3, Z3
-	VADDPS    Z8, Z7, Z7
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z8
-	VADDPS    Z8, Z0, Z0
-	VMOVUPS   64(DX), Z8
-	VADDPS    Z8, Z1, Z1
-	VMOVUPS   128(DX), Z8
-	VADDPS    Z8, Z2, Z2
-	VMOVUPS.Z 192(DX), K1, Z8
-	VADDPS    Z8, Z3, Z3
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z1, Z1
 	ADDQ      BX, DX
-	VMOVUPS   (DX), Z8
-	VADDPS    Z8, Z4, Z4
-	VMOVUPS   64(DX), Z8
-	VADDPS    Z8, Z5, Z5
-	VMOVUPS   128(DX), Z8
-	VADDPS    Z8, Z6, Z6
-	VMOVUPS.Z 192(DX), K1, Z8
-	VADDPS    Z8, Z7, Z7
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z13, Z13
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z15, Z15
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z18
+	VADDPS    Z18, Z17, Z17
 
 store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
 	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    AX, CX
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
 	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
-	VZEROUPPER
-	RET
-
-// func tile2x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·tile2x64PairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ p+32(FP), AX
-	MOVQ c+0(FP), CX
-	MOVQ b+16(FP), DX
-	MOVQ bias+24(FP), BX
-	MOVQ cols+40(FP), SI
-
-panel1:
-	MOVQ       CX, DI
-	MOVQ       96(AX), R8
-	SHLQ       $0x02, R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	MOVQ       a+8(FP), DI
-	MOVQ       104(AX), R8
-	SHLQ       $0x02, R8
-	MOVQ       DX, R9
-	MOVQ       112(AX), R10
-	SHLQ       $0x02, R10
-	MOVQ       120(AX), R11
-	SHLQ       $0x02, R11
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	MOVQ       152(AX), R12
-	TESTQ      R12, R12
-	JZ         done3
-
-loop2:
-	VMOVUPS      (R9), Z8
-	VMOVUPS      64(R9), Z9
-	VMOVUPS      128(R9), Z10
-	VMOVUPS      192(R9), Z11
-	VBROADCASTSS (DI), Z12
-	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
-	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
-	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
-	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
-	VBROADCASTSS (DI)(R8*1), Z12
-	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
-	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
-	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
-	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
-	ADDQ         R10, DI
-	ADDQ         R11, R9
-	DECQ         R12
-	JNZ          loop2
-
-done3:
-	TESTQ   BX, BX
-	JZ      noBias4
-	VMOVUPS (BX), Z8
-	VADDPS  Z8, Z0, Z0
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS 64(BX), Z8
-	VADDPS  Z8, Z1, Z1
-	VADDPS  Z8, Z5, Z5
-	VMOVUPS 128(BX), Z8
-	VADDPS  Z8, Z2, Z2
-	VADDPS  Z8, Z6, Z6
-	VMOVUPS 192(BX), Z8
-	VADDPS  Z8, Z3, Z3
-	VADDPS  Z8, Z7, Z7
-	ADDQ    $+256, BX
-
-noBias4:
-	CMPB    160(AX), $0x00
-	JE      store5
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS (DI), Z8
-	VADDPS  Z8, Z0, Z0
-	VMOVUPS 64(DI), Z8
-	VADDPS  Z8, Z1, Z1
-	VMOVUPS 128(DI), Z8
-	VADDPS  Z8, Z2, Z2
-	VMOVUPS 192(DI), Z8
-	VADDPS  Z8, Z3, Z3
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z8
-	VADDPS  Z8, Z4, Z4
-	VMOVUPS 64(DI), Z8
-	VADDPS  Z8, Z5, Z5
-	VMOVUPS 128(DI), Z8
-	VADDPS  Z8, Z6, Z6
-	VMOVUPS 192(DI), Z8
-	VADDPS  Z8, Z7, Z7
-
-store5:
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, 192(DI)
-	MOVQ    128(AX), DI
-	SHLQ    $0x02, DI
-	ADDQ    DI, DX
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	JG      panel1
-	VZEROUPPER
-	RET
-
-// func tile3x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile3x64MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+48, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	MOVQ   112(AX), R8
-	SHLQ   $0x02, R8
-	MOVQ   120(AX), R9
-	SHLQ   $0x02, R9
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   152(AX), R10
-	TESTQ  R10, R10
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Z12
-	VMOVUPS      64(DX), Z13
-	VMOVUPS      128(DX), Z14
-	VMOVUPS.Z    192(DX), K1, Z15
-	VBROADCASTSS (SI), Z16
-	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
-	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
-	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
-	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
-	VBROADCASTSS (SI)(DI*1), Z16
-	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
-	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
-	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
-	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
-	VBROADCASTSS (SI)(DI*2), Z16
-	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
-	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
-	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
-	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
-	ADDQ         R8, SI
-	ADDQ         R9, DX
-	DECQ         R10
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z12
-	VADDPS    Z12, Z0, Z0
-	VADDPS    Z12, Z4, Z4
-	VADDPS    Z12, Z8, Z8
-	VMOVUPS   64(BX), Z12
-	VADDPS    Z12, Z1, Z1
-	VADDPS    Z12, Z5, Z5
-	VADDPS    Z12, Z9, Z9
-	VMOVUPS   128(BX), Z12
-	VADDPS    Z12, Z2, Z2
-	VADDPS    Z12, Z6, Z6
-	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 192(BX), K1, Z12
-	VADDPS    Z12, Z3, Z3
-	VADDPS    Z12, Z7, Z7
-	VADDPS    Z12, Z11, Z11
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z12
-	VADDPS    Z12, Z0, Z0
-	VMOVUPS   64(DX), Z12
-	VADDPS    Z12, Z1, Z1
-	VMOVUPS   128(DX), Z12
-	VADDPS    Z12, Z2, Z2
-	VMOVUPS.Z 192(DX), K1, Z12
-	VADDPS    Z12, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z12
-	VADDPS    Z12, Z4, Z4
-	VMOVUPS   64(DX), Z12
-	VADDPS    Z12, Z5, Z5
-	VMOVUPS   128(DX), Z12
-	VADDPS    Z12, Z6, Z6
-	VMOVUPS.Z 192(DX), K1, Z12
-	VADDPS    Z12, Z7, Z7
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z12
-	VADDPS    Z12, Z8, Z8
-	VMOVUPS   64(DX), Z12
-	VADDPS    Z12, Z9, Z9
-	VMOVUPS   128(DX), Z12
-	VADDPS    Z12, Z10, Z10
-	VMOVUPS.Z 192(DX), K1, Z12
-	VADDPS    Z12, Z11, Z11
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
-	ADDQ    AX, CX
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    DX, CX
 	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, K1, 192(CX)
-	VZEROUPPER
-	RET
-
-// func tile3x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·tile3x64PairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ p+32(FP), AX
-	MOVQ c+0(FP), CX
-	MOVQ b+16(FP), DX
-	MOVQ bias+24(FP), BX
-	MOVQ cols+40(FP), SI
-
-panel1:
-	MOVQ       CX, DI
-	MOVQ       96(AX), R8
-	SHLQ       $0x02, R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	MOVQ       a+8(FP), DI
-	MOVQ       104(AX), R8
-	SHLQ       $0x02, R8
-	MOVQ       DX, R9
-	MOVQ       112(AX), R10
-	SHLQ       $0x02, R10
-	MOVQ       120(AX), R11
-	SHLQ       $0x02, R11
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       152(AX), R12
-	TESTQ      R12, R12
-	JZ         done3
-
-loop2:
-	VMOVUPS      (R9), Z12
-	VMOVUPS      64(R9), Z13
-	VMOVUPS      128(R9), Z14
-	VMOVUPS      192(R9), Z15
-	VBROADCASTSS (DI), Z16
-	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
-	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
-	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
-	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
-	VBROADCASTSS (DI)(R8*1), Z16
-	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
-	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
-	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
-	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
-	VBROADCASTSS (DI)(R8*2), Z16
-	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
-	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
-	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
-	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
-	ADDQ         R10, DI
-	ADDQ         R11, R9
-	DECQ         R12
-	JNZ          loop2
-
-done3:
-	TESTQ   BX, BX
-	JZ      noBias4
-	VMOVUPS (BX), Z12
-	VADDPS  Z12, Z0, Z0
-	VADDPS  Z12, Z4, Z4
-	VADDPS  Z12, Z8, Z8
-	VMOVUPS 64(BX), Z12
-	VADDPS  Z12, Z1, Z1
-	VADDPS  Z12, Z5, Z5
-	VADDPS  Z12, Z9, Z9
-	VMOVUPS 128(BX), Z12
-	VADDPS  Z12, Z2, Z2
-	VADDPS  Z12, Z6, Z6
-	VADDPS  Z12, Z10, Z10
-	VMOVUPS 192(BX), Z12
-	VADDPS  Z12, Z3, Z3
-	VADDPS  Z12, Z7, Z7
-	VADDPS  Z12, Z11, Z11
-	ADDQ    $+256, BX
-
-noBias4:
-	CMPB    160(AX), $0x00
-	JE      store5
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS (DI), Z12
-	VADDPS  Z12, Z0, Z0
-	VMOVUPS 64(DI), Z12
-	VADDPS  Z12, Z1, Z1
-	VMOVUPS 128(DI), Z12
-	VADDPS  Z12, Z2, Z2
-	VMOVUPS 192(DI), Z12
-	VADDPS  Z12, Z3, Z3
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z12
-	VADDPS  Z12, Z4, Z4
-	VMOVUPS 64(DI), Z12
-	VADDPS  Z12, Z5, Z5
-	VMOVUPS 128(DI), Z12
-	VADDPS  Z12, Z6, Z6
-	VMOVUPS 192(DI), Z12
-	VADDPS  Z12, Z7, Z7
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z12
-	VADDPS  Z12, Z8, Z8
-	VMOVUPS 64(DI), Z12
-	VADDPS  Z12, Z9, Z9
-	VMOVUPS 128(DI), Z12
-	VADDPS  Z12, Z10, Z10
-	VMOVUPS 192(DI), Z12
-	VADDPS  Z12, Z11, Z11
-
-store5:
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, 192(DI)
-	MOVQ    128(AX), DI
-	SHLQ    $0x02, DI
-	ADDQ    DI, DX
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	JG      panel1
-	VZEROUPPER
-	RET
-
-// func tile4x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile4x64MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+48, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	MOVQ   112(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   120(AX), R10
-	SHLQ   $0x02, R10
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	MOVQ   152(AX), R11
-	TESTQ  R11, R11
-	JZ     done3
-
-loop2:
-	VMOVUPS      (DX), Z16
-	VMOVUPS      64(DX), Z17
-	VMOVUPS      128(DX), Z18
-	VMOVUPS.Z    192(DX), K1, Z19
-	VBROADCASTSS (SI), Z20
-	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
-	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
-	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
-	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
-	VBROADCASTSS (SI)(DI*1), Z20
-	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
-	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
-	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
-	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
-	VBROADCASTSS (SI)(DI*2), Z20
-	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
-	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
-	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
-	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
-	VBROADCASTSS (SI)(R8*1), Z20
-	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
-	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
-	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
-	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
-	ADDQ         R9, SI
-	ADDQ         R10, DX
-	DECQ         R11
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z16
-	VADDPS    Z16, Z0, Z0
-	VADDPS    Z16, Z4, Z4
-	VADDPS    Z16, Z8, Z8
-	VADDPS    Z16, Z12, Z12
-	VMOVUPS   64(BX), Z16
-	VADDPS    Z16, Z1, Z1
-	VADDPS    Z16, Z5, Z5
-	VADDPS    Z16, Z9, Z9
-	VADDPS    Z16, Z13, Z13
-	VMOVUPS   128(BX), Z16
-	VADDPS    Z16, Z2, Z2
-	VADDPS    Z16, Z6, Z6
-	VADDPS    Z16, Z10, Z10
-	VADDPS    Z16, Z14, Z14
-	VMOVUPS.Z 192(BX), K1, Z16
-	VADDPS    Z16, Z3, Z3
-	VADDPS    Z16, Z7, Z7
-	VADDPS    Z16, Z11, Z11
-	VADDPS    Z16, Z15, Z15
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z16
-	VADDPS    Z16, Z0, Z0
-	VMOVUPS   64(DX), Z16
-	VADDPS    Z16, Z1, Z1
-	VMOVUPS   128(DX), Z16
-	VADDPS    Z16, Z2, Z2
-	VMOVUPS.Z 192(DX), K1, Z16
-	VADDPS    Z16, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z16
-	VADDPS    Z16, Z4, Z4
-	VMOVUPS   64(DX), Z16
-	VADDPS    Z16, Z5, Z5
-	VMOVUPS   128(DX), Z16
-	VADDPS    Z16, Z6, Z6
-	VMOVUPS.Z 192(DX), K1, Z16
-	VADDPS    Z16, Z7, Z7
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z16
-	VADDPS    Z16, Z8, Z8
-	VMOVUPS   64(DX), Z16
-	VADDPS    Z16, Z9, Z9
-	VMOVUPS   128(DX), Z16
-	VADDPS    Z16, Z10, Z10
-	VMOVUPS.Z 192(DX), K1, Z16
-	VADDPS    Z16, Z11, Z11
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z16
-	VADDPS    Z16, Z12, Z12
-	VMOVUPS   64(DX), Z16
-	VADDPS    Z16, Z13, Z13
-	VMOVUPS   128(DX), Z16
-	VADDPS    Z16, Z14, Z14
-	VMOVUPS.Z 192(DX), K1, Z16
-	VADDPS    Z16, Z15, Z15
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, K1, 192(CX)
-	ADDQ    AX, CX
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ    DX, CX
 	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, K1, 192(CX)
+	VMOVUPS Z13, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
 	VZEROUPPER
 	RET
 
-// func tile4x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·tile4x64PairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ p+32(FP), AX
-	MOVQ c+0(FP), CX
-	MOVQ b+16(FP), DX
-	MOVQ bias+24(FP), BX
-	MOVQ cols+40(FP), SI
-
-panel1:
-	MOVQ       CX, DI
-	MOVQ       96(AX), R8
-	SHLQ       $0x02, R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	MOVQ       a+8(FP), DI
-	MOVQ       104(AX), R8
-	SHLQ       $0x02, R8
-	LEAQ       (R8)(R8*2), R9
-	MOVQ       DX, R10
-	MOVQ       112(AX), R11
-	SHLQ       $0x02, R11
-	MOVQ       120(AX), R12
-	SHLQ       $0x02, R12
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	MOVQ       152(AX), R13
-	TESTQ      R13, R13
-	JZ         done3
-
-loop2:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (DI), Z20
-	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
-	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
-	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
-	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
-	VBROADCASTSS (DI)(R8*1), Z20
-	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
-	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
-	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
-	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
-	VBROADCASTSS (DI)(R8*2), Z20
-	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
-	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
-	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
-	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
-	VBROADCASTSS (DI)(R9*1), Z20
-	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
-	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
-	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
-	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
-	ADDQ         R11, DI
-	ADDQ         R12, R10
-	DECQ         R13
-	JNZ          loop2
-
-done3:
-	TESTQ   BX, BX
-	JZ      noBias4
-	VMOVUPS (BX), Z16
-	VADDPS  Z16, Z0, Z0
-	VADDPS  Z16, Z4, Z4
-	VADDPS  Z16, Z8, Z8
-	VADDPS  Z16, Z12, Z12
-	VMOVUPS 64(BX), Z16
-	VADDPS  Z16, Z1, Z1
-	VADDPS  Z16, Z5, Z5
-	VADDPS  Z16, Z9, Z9
-	VADDPS  Z16, Z13, Z13
-	VMOVUPS 128(BX), Z16
-	VADDPS  Z16, Z2, Z2
-	VADDPS  Z16, Z6, Z6
-	VADDPS  Z16, Z10, Z10
-	VADDPS  Z16, Z14, Z14
-	VMOVUPS 192(BX), Z16
-	VADDPS  Z16, Z3, Z3
-	VADDPS  Z16, Z7, Z7
-	VADDPS  Z16, Z11, Z11
-	VADDPS  Z16, Z15, Z15
-	ADDQ    $+256, BX
-
-noBias4:
-	CMPB    160(AX), $0x00
-	JE      store5
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS (DI), Z16
-	VADDPS  Z16, Z0, Z0
-	VMOVUPS 64(DI), Z16
-	VADDPS  Z16, Z1, Z1
-	VMOVUPS 128(DI), Z16
-	VADDPS  Z16, Z2, Z2
-	VMOVUPS 192(DI), Z16
-	VADDPS  Z16, Z3, Z3
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z16
-	VADDPS  Z16, Z4, Z4
-	VMOVUPS 64(DI), Z16
-	VADDPS  Z16, Z5, Z5
-	VMOVUPS 128(DI), Z16
-	VADDPS  Z16, Z6, Z6
-	VMOVUPS 192(DI), Z16
-	VADDPS  Z16, Z7, Z7
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z16
-	VADDPS  Z16, Z8, Z8
-	VMOVUPS 64(DI), Z16
-	VADDPS  Z16, Z9, Z9
-	VMOVUPS 128(DI), Z16
-	VADDPS  Z16, Z10, Z10
-	VMOVUPS 192(DI), Z16
-	VADDPS  Z16, Z11, Z11
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z16
-	VADDPS  Z16, Z12, Z12
-	VMOVUPS 64(DI), Z16
-	VADDPS  Z16, Z13, Z13
-	VMOVUPS 128(DI), Z16
-	VADDPS  Z16, Z14, Z14
-	VMOVUPS 192(DI), Z16
-	VADDPS  Z16, Z15, Z15
-
-store5:
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z12, (DI)
-	VMOVUPS Z13, 64(DI)
-	VMOVUPS Z14, 128(DI)
-	VMOVUPS Z15, 192(DI)
-	MOVQ    128(AX), DI
-	SHLQ    $0x02, DI
-	ADDQ    DI, DX
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	JG      panel1
-	VZEROUPPER
-	RET
-
-// func tile5x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile10x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile5x64MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+48, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	MOVQ   112(AX), R9
-	SHLQ   $0x02, R9
-	MOVQ   120(AX), R10
-	SHLQ   $0x02, R10
+TEXT ·tile10x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4072,15 +3070,2936 @@ TEXT ·tile5x64MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z17, Z17, Z17
 	VXORPS Z18, Z18, Z18
 	VXORPS Z19, Z19, Z19
-	MOVQ   152(AX), R11
-	TESTQ  R11, R11
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
 	JZ     done3
 
 loop2:
-	VMOVUPS      (DX), Z20
-	VMOVUPS      64(DX), Z21
-	VMOVUPS      128(DX), Z22
-	VMOVUPS.Z    192(DX), K1, Z23
+	VMOVUPS      (CX), Z20
+	VMOVUPS.Z    64(CX), K1, Z21
+	VBROADCASTSS (DX), Z22
+	LONG $0x404eb262; WORD $0xc452 // VDPBF16PS Z20, Z22, Z0
+	LONG $0x404eb262; WORD $0xcd52 // VDPBF16PS Z21, Z22, Z1
+	VBROADCASTSS (DX)(BX*1), Z22
+	LONG $0x404eb262; WORD $0xd452 // VDPBF16PS Z20, Z22, Z2
+	LONG $0x404eb262; WORD $0xdd52 // VDPBF16PS Z21, Z22, Z3
+	VBROADCASTSS (DX)(BX*2), Z22
+	LONG $0x404eb262; WORD $0xe452 // VDPBF16PS Z20, Z22, Z4
+	LONG $0x404eb262; WORD $0xed52 // VDPBF16PS Z21, Z22, Z5
+	VBROADCASTSS (DX)(SI*1), Z22
+	LONG $0x404eb262; WORD $0xf452 // VDPBF16PS Z20, Z22, Z6
+	LONG $0x404eb262; WORD $0xfd52 // VDPBF16PS Z21, Z22, Z7
+	VBROADCASTSS (DX)(BX*4), Z22
+	LONG $0x404e3262; WORD $0xc452 // VDPBF16PS Z20, Z22, Z8
+	LONG $0x404e3262; WORD $0xcd52 // VDPBF16PS Z21, Z22, Z9
+	VBROADCASTSS (DX)(DI*1), Z22
+	LONG $0x404e3262; WORD $0xd452 // VDPBF16PS Z20, Z22, Z10
+	LONG $0x404e3262; WORD $0xdd52 // VDPBF16PS Z21, Z22, Z11
+	VBROADCASTSS (R8), Z22
+	LONG $0x404e3262; WORD $0xe452 // VDPBF16PS Z20, Z22, Z12
+	LONG $0x404e3262; WORD $0xed52 // VDPBF16PS Z21, Z22, Z13
+	VBROADCASTSS (R8)(BX*1), Z22
+	LONG $0x404e3262; WORD $0xf452 // VDPBF16PS Z20, Z22, Z14
+	LONG $0x404e3262; WORD $0xfd52 // VDPBF16PS Z21, Z22, Z15
+	VBROADCASTSS (R8)(BX*2), Z22
+	LONG $0x404ea262; WORD $0xc452 // VDPBF16PS Z20, Z22, Z16
+	LONG $0x404ea262; WORD $0xcd52 // VDPBF16PS Z21, Z22, Z17
+	VBROADCASTSS (R8)(SI*1), Z22
+	LONG $0x404ea262; WORD $0xd452 // VDPBF16PS Z20, Z22, Z18
+	LONG $0x404ea262; WORD $0xdd52 // VDPBF16PS Z21, Z22, Z19
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z0, Z0
+	VADDPS    Z20, Z2, Z2
+	VADDPS    Z20, Z4, Z4
+	VADDPS    Z20, Z6, Z6
+	VADDPS    Z20, Z8, Z8
+	VADDPS    Z20, Z10, Z10
+	VADDPS    Z20, Z12, Z12
+	VADDPS    Z20, Z14, Z14
+	VADDPS    Z20, Z16, Z16
+	VADDPS    Z20, Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z1, Z1
+	VADDPS    Z20, Z3, Z3
+	VADDPS    Z20, Z5, Z5
+	VADDPS    Z20, Z7, Z7
+	VADDPS    Z20, Z9, Z9
+	VADDPS    Z20, Z11, Z11
+	VADDPS    Z20, Z13, Z13
+	VADDPS    Z20, Z15, Z15
+	VADDPS    Z20, Z17, Z17
+	VADDPS    Z20, Z19, Z19
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z1, Z1
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z13, Z13
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z15, Z15
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z17, Z17
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z20
+	VADDPS    Z20, Z19, Z19
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z18, (CX)
+	VMOVUPS Z19, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile11x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile11x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z22
+	VMOVUPS.Z    64(CX), K1, Z23
+	VBROADCASTSS (DX), Z24
+	LONG $0x403eb262; WORD $0xc652 // VDPBF16PS Z22, Z24, Z0
+	LONG $0x403eb262; WORD $0xcf52 // VDPBF16PS Z23, Z24, Z1
+	VBROADCASTSS (DX)(BX*1), Z24
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (DX)(BX*2), Z24
+	LONG $0x403eb262; WORD $0xe652 // VDPBF16PS Z22, Z24, Z4
+	LONG $0x403eb262; WORD $0xef52 // VDPBF16PS Z23, Z24, Z5
+	VBROADCASTSS (DX)(SI*1), Z24
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (DX)(BX*4), Z24
+	LONG $0x403e3262; WORD $0xc652 // VDPBF16PS Z22, Z24, Z8
+	LONG $0x403e3262; WORD $0xcf52 // VDPBF16PS Z23, Z24, Z9
+	VBROADCASTSS (DX)(DI*1), Z24
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (R8), Z24
+	LONG $0x403e3262; WORD $0xe652 // VDPBF16PS Z22, Z24, Z12
+	LONG $0x403e3262; WORD $0xef52 // VDPBF16PS Z23, Z24, Z13
+	VBROADCASTSS (R8)(BX*1), Z24
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (R8)(BX*2), Z24
+	LONG $0x403ea262; WORD $0xc652 // VDPBF16PS Z22, Z24, Z16
+	LONG $0x403ea262; WORD $0xcf52 // VDPBF16PS Z23, Z24, Z17
+	VBROADCASTSS (R8)(SI*1), Z24
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	VBROADCASTSS (R8)(BX*4), Z24
+	LONG $0x403ea262; WORD $0xe652 // VDPBF16PS Z22, Z24, Z20
+	LONG $0x403ea262; WORD $0xef52 // VDPBF16PS Z23, Z24, Z21
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z0, Z0
+	VADDPS    Z22, Z2, Z2
+	VADDPS    Z22, Z4, Z4
+	VADDPS    Z22, Z6, Z6
+	VADDPS    Z22, Z8, Z8
+	VADDPS    Z22, Z10, Z10
+	VADDPS    Z22, Z12, Z12
+	VADDPS    Z22, Z14, Z14
+	VADDPS    Z22, Z16, Z16
+	VADDPS    Z22, Z18, Z18
+	VADDPS    Z22, Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z1, Z1
+	VADDPS    Z22, Z3, Z3
+	VADDPS    Z22, Z5, Z5
+	VADDPS    Z22, Z7, Z7
+	VADDPS    Z22, Z9, Z9
+	VADDPS    Z22, Z11, Z11
+	VADDPS    Z22, Z13, Z13
+	VADDPS    Z22, Z15, Z15
+	VADDPS    Z22, Z17, Z17
+	VADDPS    Z22, Z19, Z19
+	VADDPS    Z22, Z21, Z21
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z1, Z1
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z13, Z13
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z15, Z15
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z17, Z17
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z19, Z19
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z22
+	VADDPS    Z22, Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z22
+	VADDPS    Z22, Z21, Z21
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z18, (CX)
+	VMOVUPS Z19, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z20, (CX)
+	VMOVUPS Z21, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile12x32MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile12x32MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+16, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   152(AX), R9
+	MOVQ   112(AX), R10
+	SHLQ   $0x02, R10
+	MOVQ   120(AX), R11
+	SHLQ   $0x02, R11
+	TESTQ  R9, R9
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z24
+	VMOVUPS.Z    64(CX), K1, Z25
+	VBROADCASTSS (DX), Z26
+	LONG $0x402e9262; WORD $0xc052 // VDPBF16PS Z24, Z26, Z0
+	LONG $0x402e9262; WORD $0xc952 // VDPBF16PS Z25, Z26, Z1
+	VBROADCASTSS (DX)(BX*1), Z26
+	LONG $0x402e9262; WORD $0xd052 // VDPBF16PS Z24, Z26, Z2
+	LONG $0x402e9262; WORD $0xd952 // VDPBF16PS Z25, Z26, Z3
+	VBROADCASTSS (DX)(BX*2), Z26
+	LONG $0x402e9262; WORD $0xe052 // VDPBF16PS Z24, Z26, Z4
+	LONG $0x402e9262; WORD $0xe952 // VDPBF16PS Z25, Z26, Z5
+	VBROADCASTSS (DX)(SI*1), Z26
+	LONG $0x402e9262; WORD $0xf052 // VDPBF16PS Z24, Z26, Z6
+	LONG $0x402e9262; WORD $0xf952 // VDPBF16PS Z25, Z26, Z7
+	VBROADCASTSS (DX)(BX*4), Z26
+	LONG $0x402e1262; WORD $0xc052 // VDPBF16PS Z24, Z26, Z8
+	LONG $0x402e1262; WORD $0xc952 // VDPBF16PS Z25, Z26, Z9
+	VBROADCASTSS (DX)(DI*1), Z26
+	LONG $0x402e1262; WORD $0xd052 // VDPBF16PS Z24, Z26, Z10
+	LONG $0x402e1262; WORD $0xd952 // VDPBF16PS Z25, Z26, Z11
+	VBROADCASTSS (R8), Z26
+	LONG $0x402e1262; WORD $0xe052 // VDPBF16PS Z24, Z26, Z12
+	LONG $0x402e1262; WORD $0xe952 // VDPBF16PS Z25, Z26, Z13
+	VBROADCASTSS (R8)(BX*1), Z26
+	LONG $0x402e1262; WORD $0xf052 // VDPBF16PS Z24, Z26, Z14
+	LONG $0x402e1262; WORD $0xf952 // VDPBF16PS Z25, Z26, Z15
+	VBROADCASTSS (R8)(BX*2), Z26
+	LONG $0x402e8262; WORD $0xc052 // VDPBF16PS Z24, Z26, Z16
+	LONG $0x402e8262; WORD $0xc952 // VDPBF16PS Z25, Z26, Z17
+	VBROADCASTSS (R8)(SI*1), Z26
+	LONG $0x402e8262; WORD $0xd052 // VDPBF16PS Z24, Z26, Z18
+	LONG $0x402e8262; WORD $0xd952 // VDPBF16PS Z25, Z26, Z19
+	VBROADCASTSS (R8)(BX*4), Z26
+	LONG $0x402e8262; WORD $0xe052 // VDPBF16PS Z24, Z26, Z20
+	LONG $0x402e8262; WORD $0xe952 // VDPBF16PS Z25, Z26, Z21
+	VBROADCASTSS (R8)(DI*1), Z26
+	LONG $0x402e8262; WORD $0xf052 // VDPBF16PS Z24, Z26, Z22
+	LONG $0x402e8262; WORD $0xf952 // VDPBF16PS Z25, Z26, Z23
+	ADDQ         R10, DX
+	ADDQ         R10, R8
+	ADDQ         R11, CX
+	DECQ         R9
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z12, Z12
+	VADDPS    Z24, Z14, Z14
+	VADDPS    Z24, Z16, Z16
+	VADDPS    Z24, Z18, Z18
+	VADDPS    Z24, Z20, Z20
+	VADDPS    Z24, Z22, Z22
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z13, Z13
+	VADDPS    Z24, Z15, Z15
+	VADDPS    Z24, Z17, Z17
+	VADDPS    Z24, Z19, Z19
+	VADDPS    Z24, Z21, Z21
+	VADDPS    Z24, Z23, Z23
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z1, Z1
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z13, Z13
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z15, Z15
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z17, Z17
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z21, Z21
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z22, Z22
+	VMOVUPS.Z 64(DX), K1, Z24
+	VADDPS    Z24, Z23, Z23
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z18, (CX)
+	VMOVUPS Z19, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z20, (CX)
+	VMOVUPS Z21, K1, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z22, (CX)
+	VMOVUPS Z23, K1, 64(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile1x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile1x48MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+32, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   152(AX), BX
+	MOVQ   112(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   120(AX), DI
+	SHLQ   $0x02, DI
+	TESTQ  BX, BX
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z3
+	VMOVUPS      64(CX), Z4
+	VMOVUPS.Z    128(CX), K1, Z5
+	VBROADCASTSS (DX), Z6
+	LONG $0x484ef262; WORD $0xc352 // VDPBF16PS Z3, Z6, Z0
+	LONG $0x484ef262; WORD $0xcc52 // VDPBF16PS Z4, Z6, Z1
+	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
+	ADDQ         SI, DX
+	ADDQ         DI, CX
+	DECQ         BX
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z3
+	VADDPS    Z3, Z0, Z0
+	VMOVUPS   64(DX), Z3
+	VADDPS    Z3, Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z3
+	VADDPS    Z3, Z2, Z2
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z3
+	VADDPS    Z3, Z0, Z0
+	VMOVUPS   64(DX), Z3
+	VADDPS    Z3, Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z3
+	VADDPS    Z3, Z2, Z2
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile2x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile2x48MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+32, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   152(AX), SI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
+	TESTQ  SI, SI
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z6
+	VMOVUPS      64(CX), Z7
+	VMOVUPS.Z    128(CX), K1, Z8
+	VBROADCASTSS (DX), Z9
+	LONG $0x4836f262; WORD $0xc652 // VDPBF16PS Z6, Z9, Z0
+	LONG $0x4836f262; WORD $0xcf52 // VDPBF16PS Z7, Z9, Z1
+	LONG $0x4836d262; WORD $0xd052 // VDPBF16PS Z8, Z9, Z2
+	VBROADCASTSS (DX)(BX*1), Z9
+	LONG $0x4836f262; WORD $0xde52 // VDPBF16PS Z6, Z9, Z3
+	LONG $0x4836f262; WORD $0xe752 // VDPBF16PS Z7, Z9, Z4
+	LONG $0x4836d262; WORD $0xe852 // VDPBF16PS Z8, Z9, Z5
+	ADDQ         DI, DX
+	ADDQ         R8, CX
+	DECQ         SI
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z6
+	VADDPS    Z6, Z0, Z0
+	VADDPS    Z6, Z3, Z3
+	VMOVUPS   64(DX), Z6
+	VADDPS    Z6, Z1, Z1
+	VADDPS    Z6, Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z6
+	VADDPS    Z6, Z2, Z2
+	VADDPS    Z6, Z5, Z5
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z6
+	VADDPS    Z6, Z0, Z0
+	VMOVUPS   64(DX), Z6
+	VADDPS    Z6, Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z6
+	VADDPS    Z6, Z2, Z2
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z6
+	VADDPS    Z6, Z3, Z3
+	VMOVUPS   64(DX), Z6
+	VADDPS    Z6, Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z6
+	VADDPS    Z6, Z5, Z5
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile3x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile3x48MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+32, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   152(AX), SI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
+	TESTQ  SI, SI
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z9
+	VMOVUPS      64(CX), Z10
+	VMOVUPS.Z    128(CX), K1, Z11
+	VBROADCASTSS (DX), Z12
+	LONG $0x481ed262; WORD $0xc152 // VDPBF16PS Z9, Z12, Z0
+	LONG $0x481ed262; WORD $0xca52 // VDPBF16PS Z10, Z12, Z1
+	LONG $0x481ed262; WORD $0xd352 // VDPBF16PS Z11, Z12, Z2
+	VBROADCASTSS (DX)(BX*1), Z12
+	LONG $0x481ed262; WORD $0xd952 // VDPBF16PS Z9, Z12, Z3
+	LONG $0x481ed262; WORD $0xe252 // VDPBF16PS Z10, Z12, Z4
+	LONG $0x481ed262; WORD $0xeb52 // VDPBF16PS Z11, Z12, Z5
+	VBROADCASTSS (DX)(BX*2), Z12
+	LONG $0x481ed262; WORD $0xf152 // VDPBF16PS Z9, Z12, Z6
+	LONG $0x481ed262; WORD $0xfa52 // VDPBF16PS Z10, Z12, Z7
+	LONG $0x481e5262; WORD $0xc352 // VDPBF16PS Z11, Z12, Z8
+	ADDQ         DI, DX
+	ADDQ         R8, CX
+	DECQ         SI
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z9
+	VADDPS    Z9, Z0, Z0
+	VADDPS    Z9, Z3, Z3
+	VADDPS    Z9, Z6, Z6
+	VMOVUPS   64(DX), Z9
+	VADDPS    Z9, Z1, Z1
+	VADDPS    Z9, Z4, Z4
+	VADDPS    Z9, Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z9
+	VADDPS    Z9, Z2, Z2
+	VADDPS    Z9, Z5, Z5
+	VADDPS    Z9, Z8, Z8
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z9
+	VADDPS    Z9, Z0, Z0
+	VMOVUPS   64(DX), Z9
+	VADDPS    Z9, Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z9
+	VADDPS    Z9, Z2, Z2
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z9
+	VADDPS    Z9, Z3, Z3
+	VMOVUPS   64(DX), Z9
+	VADDPS    Z9, Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z9
+	VADDPS    Z9, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z9
+	VADDPS    Z9, Z6, Z6
+	VMOVUPS   64(DX), Z9
+	VADDPS    Z9, Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z9
+	VADDPS    Z9, Z8, Z8
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile4x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile4x48MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+32, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   152(AX), DI
+	MOVQ   112(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
+	TESTQ  DI, DI
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z12
+	VMOVUPS      64(CX), Z13
+	VMOVUPS.Z    128(CX), K1, Z14
+	VBROADCASTSS (DX), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (DX)(BX*1), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	VBROADCASTSS (DX)(BX*2), Z15
+	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
+	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
+	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
+	VBROADCASTSS (DX)(SI*1), Z15
+	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
+	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
+	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
+	ADDQ         R8, DX
+	ADDQ         R9, CX
+	DECQ         DI
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z0, Z0
+	VADDPS    Z12, Z3, Z3
+	VADDPS    Z12, Z6, Z6
+	VADDPS    Z12, Z9, Z9
+	VMOVUPS   64(DX), Z12
+	VADDPS    Z12, Z1, Z1
+	VADDPS    Z12, Z4, Z4
+	VADDPS    Z12, Z7, Z7
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z12
+	VADDPS    Z12, Z2, Z2
+	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z8, Z8
+	VADDPS    Z12, Z11, Z11
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z0, Z0
+	VMOVUPS   64(DX), Z12
+	VADDPS    Z12, Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z12
+	VADDPS    Z12, Z2, Z2
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z3, Z3
+	VMOVUPS   64(DX), Z12
+	VADDPS    Z12, Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z12
+	VADDPS    Z12, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z6, Z6
+	VMOVUPS   64(DX), Z12
+	VADDPS    Z12, Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z12
+	VADDPS    Z12, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z9, Z9
+	VMOVUPS   64(DX), Z12
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z12
+	VADDPS    Z12, Z11, Z11
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile5x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile5x48MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+32, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   152(AX), DI
+	MOVQ   112(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
+	TESTQ  DI, DI
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z15
+	VMOVUPS      64(CX), Z16
+	VMOVUPS.Z    128(CX), K1, Z17
+	VBROADCASTSS (DX), Z18
+	LONG $0x406ed262; WORD $0xc752 // VDPBF16PS Z15, Z18, Z0
+	LONG $0x406eb262; WORD $0xc852 // VDPBF16PS Z16, Z18, Z1
+	LONG $0x406eb262; WORD $0xd152 // VDPBF16PS Z17, Z18, Z2
+	VBROADCASTSS (DX)(BX*1), Z18
+	LONG $0x406ed262; WORD $0xdf52 // VDPBF16PS Z15, Z18, Z3
+	LONG $0x406eb262; WORD $0xe052 // VDPBF16PS Z16, Z18, Z4
+	LONG $0x406eb262; WORD $0xe952 // VDPBF16PS Z17, Z18, Z5
+	VBROADCASTSS (DX)(BX*2), Z18
+	LONG $0x406ed262; WORD $0xf752 // VDPBF16PS Z15, Z18, Z6
+	LONG $0x406eb262; WORD $0xf852 // VDPBF16PS Z16, Z18, Z7
+	LONG $0x406e3262; WORD $0xc152 // VDPBF16PS Z17, Z18, Z8
+	VBROADCASTSS (DX)(SI*1), Z18
+	LONG $0x406e5262; WORD $0xcf52 // VDPBF16PS Z15, Z18, Z9
+	LONG $0x406e3262; WORD $0xd052 // VDPBF16PS Z16, Z18, Z10
+	LONG $0x406e3262; WORD $0xd952 // VDPBF16PS Z17, Z18, Z11
+	VBROADCASTSS (DX)(BX*4), Z18
+	LONG $0x406e5262; WORD $0xe752 // VDPBF16PS Z15, Z18, Z12
+	LONG $0x406e3262; WORD $0xe852 // VDPBF16PS Z16, Z18, Z13
+	LONG $0x406e3262; WORD $0xf152 // VDPBF16PS Z17, Z18, Z14
+	ADDQ         R8, DX
+	ADDQ         R9, CX
+	DECQ         DI
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z15
+	VADDPS    Z15, Z0, Z0
+	VADDPS    Z15, Z3, Z3
+	VADDPS    Z15, Z6, Z6
+	VADDPS    Z15, Z9, Z9
+	VADDPS    Z15, Z12, Z12
+	VMOVUPS   64(DX), Z15
+	VADDPS    Z15, Z1, Z1
+	VADDPS    Z15, Z4, Z4
+	VADDPS    Z15, Z7, Z7
+	VADDPS    Z15, Z10, Z10
+	VADDPS    Z15, Z13, Z13
+	VMOVUPS.Z 128(DX), K1, Z15
+	VADDPS    Z15, Z2, Z2
+	VADDPS    Z15, Z5, Z5
+	VADDPS    Z15, Z8, Z8
+	VADDPS    Z15, Z11, Z11
+	VADDPS    Z15, Z14, Z14
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z15
+	VADDPS    Z15, Z0, Z0
+	VMOVUPS   64(DX), Z15
+	VADDPS    Z15, Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z15
+	VADDPS    Z15, Z2, Z2
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z15
+	VADDPS    Z15, Z3, Z3
+	VMOVUPS   64(DX), Z15
+	VADDPS    Z15, Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z15
+	VADDPS    Z15, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z15
+	VADDPS    Z15, Z6, Z6
+	VMOVUPS   64(DX), Z15
+	VADDPS    Z15, Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z15
+	VADDPS    Z15, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z15
+	VADDPS    Z15, Z9, Z9
+	VMOVUPS   64(DX), Z15
+	VADDPS    Z15, Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z15
+	VADDPS    Z15, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z15
+	VADDPS    Z15, Z12, Z12
+	VMOVUPS   64(DX), Z15
+	VADDPS    Z15, Z13, Z13
+	VMOVUPS.Z 128(DX), K1, Z15
+	VADDPS    Z15, Z14, Z14
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, K1, 128(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile6x48MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile6x48MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+32, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   152(AX), R8
+	MOVQ   112(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
+	TESTQ  R8, R8
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z18
+	VMOVUPS      64(CX), Z19
+	VMOVUPS.Z    128(CX), K1, Z20
+	VBROADCASTSS (DX), Z21
+	LONG $0x4056b262; WORD $0xc252 // VDPBF16PS Z18, Z21, Z0
+	LONG $0x4056b262; WORD $0xcb52 // VDPBF16PS Z19, Z21, Z1
+	LONG $0x4056b262; WORD $0xd452 // VDPBF16PS Z20, Z21, Z2
+	VBROADCASTSS (DX)(BX*1), Z21
+	LONG $0x4056b262; WORD $0xda52 // VDPBF16PS Z18, Z21, Z3
+	LONG $0x4056b262; WORD $0xe352 // VDPBF16PS Z19, Z21, Z4
+	LONG $0x4056b262; WORD $0xec52 // VDPBF16PS Z20, Z21, Z5
+	VBROADCASTSS (DX)(BX*2), Z21
+	LONG $0x4056b262; WORD $0xf252 // VDPBF16PS Z18, Z21, Z6
+	LONG $0x4056b262; WORD $0xfb52 // VDPBF16PS Z19, Z21, Z7
+	LONG $0x40563262; WORD $0xc452 // VDPBF16PS Z20, Z21, Z8
+	VBROADCASTSS (DX)(SI*1), Z21
+	LONG $0x40563262; WORD $0xca52 // VDPBF16PS Z18, Z21, Z9
+	LONG $0x40563262; WORD $0xd352 // VDPBF16PS Z19, Z21, Z10
+	LONG $0x40563262; WORD $0xdc52 // VDPBF16PS Z20, Z21, Z11
+	VBROADCASTSS (DX)(BX*4), Z21
+	LONG $0x40563262; WORD $0xe252 // VDPBF16PS Z18, Z21, Z12
+	LONG $0x40563262; WORD $0xeb52 // VDPBF16PS Z19, Z21, Z13
+	LONG $0x40563262; WORD $0xf452 // VDPBF16PS Z20, Z21, Z14
+	VBROADCASTSS (DX)(DI*1), Z21
+	LONG $0x40563262; WORD $0xfa52 // VDPBF16PS Z18, Z21, Z15
+	LONG $0x4056a262; WORD $0xc352 // VDPBF16PS Z19, Z21, Z16
+	LONG $0x4056a262; WORD $0xcc52 // VDPBF16PS Z20, Z21, Z17
+	ADDQ         R9, DX
+	ADDQ         R10, CX
+	DECQ         R8
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z0, Z0
+	VADDPS    Z18, Z3, Z3
+	VADDPS    Z18, Z6, Z6
+	VADDPS    Z18, Z9, Z9
+	VADDPS    Z18, Z12, Z12
+	VADDPS    Z18, Z15, Z15
+	VMOVUPS   64(DX), Z18
+	VADDPS    Z18, Z1, Z1
+	VADDPS    Z18, Z4, Z4
+	VADDPS    Z18, Z7, Z7
+	VADDPS    Z18, Z10, Z10
+	VADDPS    Z18, Z13, Z13
+	VADDPS    Z18, Z16, Z16
+	VMOVUPS.Z 128(DX), K1, Z18
+	VADDPS    Z18, Z2, Z2
+	VADDPS    Z18, Z5, Z5
+	VADDPS    Z18, Z8, Z8
+	VADDPS    Z18, Z11, Z11
+	VADDPS    Z18, Z14, Z14
+	VADDPS    Z18, Z17, Z17
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z0, Z0
+	VMOVUPS   64(DX), Z18
+	VADDPS    Z18, Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z18
+	VADDPS    Z18, Z2, Z2
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z3, Z3
+	VMOVUPS   64(DX), Z18
+	VADDPS    Z18, Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z18
+	VADDPS    Z18, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z6, Z6
+	VMOVUPS   64(DX), Z18
+	VADDPS    Z18, Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z18
+	VADDPS    Z18, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z9, Z9
+	VMOVUPS   64(DX), Z18
+	VADDPS    Z18, Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z18
+	VADDPS    Z18, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z12, Z12
+	VMOVUPS   64(DX), Z18
+	VADDPS    Z18, Z13, Z13
+	VMOVUPS.Z 128(DX), K1, Z18
+	VADDPS    Z18, Z14, Z14
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z18
+	VADDPS    Z18, Z15, Z15
+	VMOVUPS   64(DX), Z18
+	VADDPS    Z18, Z16, Z16
+	VMOVUPS.Z 128(DX), K1, Z18
+	VADDPS    Z18, Z17, Z17
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, K1, 128(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z15, (CX)
+	VMOVUPS Z16, 64(CX)
+	VMOVUPS Z17, K1, 128(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile1x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile1x64MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+48, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   152(AX), BX
+	MOVQ   112(AX), SI
+	SHLQ   $0x02, SI
+	MOVQ   120(AX), DI
+	SHLQ   $0x02, DI
+	TESTQ  BX, BX
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z4
+	VMOVUPS      64(CX), Z5
+	VMOVUPS      128(CX), Z6
+	VMOVUPS.Z    192(CX), K1, Z7
+	VBROADCASTSS (DX), Z8
+	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
+	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
+	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
+	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
+	ADDQ         SI, DX
+	ADDQ         DI, CX
+	DECQ         BX
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z4
+	VADDPS    Z4, Z0, Z0
+	VMOVUPS   64(DX), Z4
+	VADDPS    Z4, Z1, Z1
+	VMOVUPS   128(DX), Z4
+	VADDPS    Z4, Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z4
+	VADDPS    Z4, Z0, Z0
+	VMOVUPS   64(DX), Z4
+	VADDPS    Z4, Z1, Z1
+	VMOVUPS   128(DX), Z4
+	VADDPS    Z4, Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile1x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, CMOV, MMX+
+TEXT ·tile1x64PairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ p+32(FP), AX
+
+again1:
+	XORL CX, CX
+	MOVQ b+16(FP), DX
+	CMPQ CX, cols+40(FP)
+	JGE  done3
+
+loop2:
+	MOVQ       c+0(FP), BX
+	LEAQ       (BX)(CX*4), BX
+	MOVQ       96(AX), SI
+	SHLQ       $0x02, SI
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVQ       DX, BX
+	MOVQ       a+8(FP), SI
+	MOVQ       104(AX), DI
+	SHLQ       $0x02, DI
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       152(AX), DI
+	MOVQ       112(AX), R8
+	SHLQ       $0x02, R8
+	MOVQ       120(AX), R9
+	SHLQ       $0x02, R9
+	TESTQ      DI, DI
+	JZ         done5
+
+loop4:
+	VMOVUPS      (BX), Z4
+	VMOVUPS      64(BX), Z5
+	VMOVUPS      128(BX), Z6
+	VMOVUPS      192(BX), Z7
+	VBROADCASTSS (SI), Z8
+	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
+	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
+	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
+	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
+	ADDQ         R8, SI
+	ADDQ         R9, BX
+	DECQ         DI
+	JNZ          loop4
+
+done5:
+	MOVQ    bias+24(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	CMPQ    bias+24(FP), $+0
+	CMOVQEQ bias+24(FP), BX
+	MOVQ    c+0(FP), SI
+	LEAQ    (SI)(CX*4), SI
+	TESTQ   BX, BX
+	JZ      noBias6
+	VMOVUPS (BX), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(BX), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 128(BX), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 192(BX), Z4
+	VADDPS  Z4, Z3, Z3
+
+noBias6:
+	CMPB    160(AX), $0x00
+	JE      store7
+	MOVQ    SI, BX
+	MOVQ    96(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS (BX), Z4
+	VADDPS  Z4, Z0, Z0
+	VMOVUPS 64(BX), Z4
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS 128(BX), Z4
+	VADDPS  Z4, Z2, Z2
+	VMOVUPS 192(BX), Z4
+	VADDPS  Z4, Z3, Z3
+
+store7:
+	MOVQ    96(AX), BX
+	SHLQ    $0x02, BX
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	MOVQ    128(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, DX
+	ADDQ    $+64, CX
+	CMPQ    CX, cols+40(FP)
+	JLT     loop2
+
+done3:
+	MOVQ cNext+56(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, c+0(FP)
+	MOVQ aNext+64(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, a+8(FP)
+	MOVQ bNext+72(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, b+16(FP)
+	DECQ count+48(FP)
+	JG   again1
+	VZEROUPPER
+	RET
+
+// func tile2x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile2x64MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+48, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   152(AX), SI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
+	TESTQ  SI, SI
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z8
+	VMOVUPS      64(CX), Z9
+	VMOVUPS      128(CX), Z10
+	VMOVUPS.Z    192(CX), K1, Z11
+	VBROADCASTSS (DX), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (DX)(BX*1), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	ADDQ         DI, DX
+	ADDQ         R8, CX
+	DECQ         SI
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z8
+	VADDPS    Z8, Z0, Z0
+	VADDPS    Z8, Z4, Z4
+	VMOVUPS   64(DX), Z8
+	VADDPS    Z8, Z1, Z1
+	VADDPS    Z8, Z5, Z5
+	VMOVUPS   128(DX), Z8
+	VADDPS    Z8, Z2, Z2
+	VADDPS    Z8, Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	VADDPS    Z8, Z7, Z7
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z8
+	VADDPS    Z8, Z0, Z0
+	VMOVUPS   64(DX), Z8
+	VADDPS    Z8, Z1, Z1
+	VMOVUPS   128(DX), Z8
+	VADDPS    Z8, Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z8
+	VADDPS    Z8, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z8
+	VADDPS    Z8, Z4, Z4
+	VMOVUPS   64(DX), Z8
+	VADDPS    Z8, Z5, Z5
+	VMOVUPS   128(DX), Z8
+	VADDPS    Z8, Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z8
+	VADDPS    Z8, Z7, Z7
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile2x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, CMOV, MMX+
+TEXT ·tile2x64PairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ p+32(FP), AX
+
+again1:
+	XORL CX, CX
+	MOVQ b+16(FP), DX
+	CMPQ CX, cols+40(FP)
+	JGE  done3
+
+loop2:
+	MOVQ       c+0(FP), BX
+	LEAQ       (BX)(CX*4), BX
+	MOVQ       96(AX), SI
+	SHLQ       $0x02, SI
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVQ       DX, BX
+	MOVQ       a+8(FP), SI
+	MOVQ       104(AX), DI
+	SHLQ       $0x02, DI
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	MOVQ       152(AX), R8
+	MOVQ       112(AX), R9
+	SHLQ       $0x02, R9
+	MOVQ       120(AX), R10
+	SHLQ       $0x02, R10
+	TESTQ      R8, R8
+	JZ         done5
+
+loop4:
+	VMOVUPS      (BX), Z8
+	VMOVUPS      64(BX), Z9
+	VMOVUPS      128(BX), Z10
+	VMOVUPS      192(BX), Z11
+	VBROADCASTSS (SI), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (SI)(DI*1), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	ADDQ         R9, SI
+	ADDQ         R10, BX
+	DECQ         R8
+	JNZ          loop4
+
+done5:
+	MOVQ    bias+24(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	CMPQ    bias+24(FP), $+0
+	CMOVQEQ bias+24(FP), BX
+	MOVQ    c+0(FP), SI
+	LEAQ    (SI)(CX*4), SI
+	TESTQ   BX, BX
+	JZ      noBias6
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z0, Z0
+	VADDPS  Z8, Z4, Z4
+	VMOVUPS 64(BX), Z8
+	VADDPS  Z8, Z1, Z1
+	VADDPS  Z8, Z5, Z5
+	VMOVUPS 128(BX), Z8
+	VADDPS  Z8, Z2, Z2
+	VADDPS  Z8, Z6, Z6
+	VMOVUPS 192(BX), Z8
+	VADDPS  Z8, Z3, Z3
+	VADDPS  Z8, Z7, Z7
+
+noBias6:
+	CMPB    160(AX), $0x00
+	JE      store7
+	MOVQ    SI, BX
+	MOVQ    96(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z0, Z0
+	VMOVUPS 64(BX), Z8
+	VADDPS  Z8, Z1, Z1
+	VMOVUPS 128(BX), Z8
+	VADDPS  Z8, Z2, Z2
+	VMOVUPS 192(BX), Z8
+	VADDPS  Z8, Z3, Z3
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z4, Z4
+	VMOVUPS 64(BX), Z8
+	VADDPS  Z8, Z5, Z5
+	VMOVUPS 128(BX), Z8
+	VADDPS  Z8, Z6, Z6
+	VMOVUPS 192(BX), Z8
+	VADDPS  Z8, Z7, Z7
+
+store7:
+	MOVQ    96(AX), BX
+	SHLQ    $0x02, BX
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z6, 128(SI)
+	VMOVUPS Z7, 192(SI)
+	MOVQ    128(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, DX
+	ADDQ    $+64, CX
+	CMPQ    CX, cols+40(FP)
+	JLT     loop2
+
+done3:
+	MOVQ cNext+56(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, c+0(FP)
+	MOVQ aNext+64(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, a+8(FP)
+	MOVQ bNext+72(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, b+16(FP)
+	DECQ count+48(FP)
+	JG   again1
+	VZEROUPPER
+	RET
+
+// func tile3x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile3x64MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+48, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   152(AX), SI
+	MOVQ   112(AX), DI
+	SHLQ   $0x02, DI
+	MOVQ   120(AX), R8
+	SHLQ   $0x02, R8
+	TESTQ  SI, SI
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z12
+	VMOVUPS      64(CX), Z13
+	VMOVUPS      128(CX), Z14
+	VMOVUPS.Z    192(CX), K1, Z15
+	VBROADCASTSS (DX), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (DX)(BX*1), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (DX)(BX*2), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	ADDQ         DI, DX
+	ADDQ         R8, CX
+	DECQ         SI
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z0, Z0
+	VADDPS    Z12, Z4, Z4
+	VADDPS    Z12, Z8, Z8
+	VMOVUPS   64(DX), Z12
+	VADDPS    Z12, Z1, Z1
+	VADDPS    Z12, Z5, Z5
+	VADDPS    Z12, Z9, Z9
+	VMOVUPS   128(DX), Z12
+	VADDPS    Z12, Z2, Z2
+	VADDPS    Z12, Z6, Z6
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z12
+	VADDPS    Z12, Z3, Z3
+	VADDPS    Z12, Z7, Z7
+	VADDPS    Z12, Z11, Z11
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z0, Z0
+	VMOVUPS   64(DX), Z12
+	VADDPS    Z12, Z1, Z1
+	VMOVUPS   128(DX), Z12
+	VADDPS    Z12, Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z12
+	VADDPS    Z12, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z4, Z4
+	VMOVUPS   64(DX), Z12
+	VADDPS    Z12, Z5, Z5
+	VMOVUPS   128(DX), Z12
+	VADDPS    Z12, Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z12
+	VADDPS    Z12, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z12
+	VADDPS    Z12, Z8, Z8
+	VMOVUPS   64(DX), Z12
+	VADDPS    Z12, Z9, Z9
+	VMOVUPS   128(DX), Z12
+	VADDPS    Z12, Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z12
+	VADDPS    Z12, Z11, Z11
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile3x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, CMOV, MMX+
+TEXT ·tile3x64PairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ p+32(FP), AX
+
+again1:
+	XORL CX, CX
+	MOVQ b+16(FP), DX
+	CMPQ CX, cols+40(FP)
+	JGE  done3
+
+loop2:
+	MOVQ       c+0(FP), BX
+	LEAQ       (BX)(CX*4), BX
+	MOVQ       96(AX), SI
+	SHLQ       $0x02, SI
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVQ       DX, BX
+	MOVQ       a+8(FP), SI
+	MOVQ       104(AX), DI
+	SHLQ       $0x02, DI
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	MOVQ       152(AX), R8
+	MOVQ       112(AX), R9
+	SHLQ       $0x02, R9
+	MOVQ       120(AX), R10
+	SHLQ       $0x02, R10
+	TESTQ      R8, R8
+	JZ         done5
+
+loop4:
+	VMOVUPS      (BX), Z12
+	VMOVUPS      64(BX), Z13
+	VMOVUPS      128(BX), Z14
+	VMOVUPS      192(BX), Z15
+	VBROADCASTSS (SI), Z16
+	LONG $0x407ed262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z0
+	LONG $0x407ed262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z1
+	LONG $0x407ed262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z2
+	LONG $0x407ed262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z3
+	VBROADCASTSS (SI)(DI*1), Z16
+	LONG $0x407ed262; WORD $0xe452 // VDPBF16PS Z12, Z16, Z4
+	LONG $0x407ed262; WORD $0xed52 // VDPBF16PS Z13, Z16, Z5
+	LONG $0x407ed262; WORD $0xf652 // VDPBF16PS Z14, Z16, Z6
+	LONG $0x407ed262; WORD $0xff52 // VDPBF16PS Z15, Z16, Z7
+	VBROADCASTSS (SI)(DI*2), Z16
+	LONG $0x407e5262; WORD $0xc452 // VDPBF16PS Z12, Z16, Z8
+	LONG $0x407e5262; WORD $0xcd52 // VDPBF16PS Z13, Z16, Z9
+	LONG $0x407e5262; WORD $0xd652 // VDPBF16PS Z14, Z16, Z10
+	LONG $0x407e5262; WORD $0xdf52 // VDPBF16PS Z15, Z16, Z11
+	ADDQ         R9, SI
+	ADDQ         R10, BX
+	DECQ         R8
+	JNZ          loop4
+
+done5:
+	MOVQ    bias+24(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	CMPQ    bias+24(FP), $+0
+	CMOVQEQ bias+24(FP), BX
+	MOVQ    c+0(FP), SI
+	LEAQ    (SI)(CX*4), SI
+	TESTQ   BX, BX
+	JZ      noBias6
+	VMOVUPS (BX), Z12
+	VADDPS  Z12, Z0, Z0
+	VADDPS  Z12, Z4, Z4
+	VADDPS  Z12, Z8, Z8
+	VMOVUPS 64(BX), Z12
+	VADDPS  Z12, Z1, Z1
+	VADDPS  Z12, Z5, Z5
+	VADDPS  Z12, Z9, Z9
+	VMOVUPS 128(BX), Z12
+	VADDPS  Z12, Z2, Z2
+	VADDPS  Z12, Z6, Z6
+	VADDPS  Z12, Z10, Z10
+	VMOVUPS 192(BX), Z12
+	VADDPS  Z12, Z3, Z3
+	VADDPS  Z12, Z7, Z7
+	VADDPS  Z12, Z11, Z11
+
+noBias6:
+	CMPB    160(AX), $0x00
+	JE      store7
+	MOVQ    SI, BX
+	MOVQ    96(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS (BX), Z12
+	VADDPS  Z12, Z0, Z0
+	VMOVUPS 64(BX), Z12
+	VADDPS  Z12, Z1, Z1
+	VMOVUPS 128(BX), Z12
+	VADDPS  Z12, Z2, Z2
+	VMOVUPS 192(BX), Z12
+	VADDPS  Z12, Z3, Z3
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z12
+	VADDPS  Z12, Z4, Z4
+	VMOVUPS 64(BX), Z12
+	VADDPS  Z12, Z5, Z5
+	VMOVUPS 128(BX), Z12
+	VADDPS  Z12, Z6, Z6
+	VMOVUPS 192(BX), Z12
+	VADDPS  Z12, Z7, Z7
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z12
+	VADDPS  Z12, Z8, Z8
+	VMOVUPS 64(BX), Z12
+	VADDPS  Z12, Z9, Z9
+	VMOVUPS 128(BX), Z12
+	VADDPS  Z12, Z10, Z10
+	VMOVUPS 192(BX), Z12
+	VADDPS  Z12, Z11, Z11
+
+store7:
+	MOVQ    96(AX), BX
+	SHLQ    $0x02, BX
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z6, 128(SI)
+	VMOVUPS Z7, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z10, 128(SI)
+	VMOVUPS Z11, 192(SI)
+	MOVQ    128(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, DX
+	ADDQ    $+64, CX
+	CMPQ    CX, cols+40(FP)
+	JLT     loop2
+
+done3:
+	MOVQ cNext+56(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, c+0(FP)
+	MOVQ aNext+64(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, a+8(FP)
+	MOVQ bNext+72(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, b+16(FP)
+	DECQ count+48(FP)
+	JG   again1
+	VZEROUPPER
+	RET
+
+// func tile4x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile4x64MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+48, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   152(AX), DI
+	MOVQ   112(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
+	TESTQ  DI, DI
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z16
+	VMOVUPS      64(CX), Z17
+	VMOVUPS      128(CX), Z18
+	VMOVUPS.Z    192(CX), K1, Z19
+	VBROADCASTSS (DX), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (DX)(BX*1), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (DX)(BX*2), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (DX)(SI*1), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	ADDQ         R8, DX
+	ADDQ         R9, CX
+	DECQ         DI
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z0, Z0
+	VADDPS    Z16, Z4, Z4
+	VADDPS    Z16, Z8, Z8
+	VADDPS    Z16, Z12, Z12
+	VMOVUPS   64(DX), Z16
+	VADDPS    Z16, Z1, Z1
+	VADDPS    Z16, Z5, Z5
+	VADDPS    Z16, Z9, Z9
+	VADDPS    Z16, Z13, Z13
+	VMOVUPS   128(DX), Z16
+	VADDPS    Z16, Z2, Z2
+	VADDPS    Z16, Z6, Z6
+	VADDPS    Z16, Z10, Z10
+	VADDPS    Z16, Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z16
+	VADDPS    Z16, Z3, Z3
+	VADDPS    Z16, Z7, Z7
+	VADDPS    Z16, Z11, Z11
+	VADDPS    Z16, Z15, Z15
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z0, Z0
+	VMOVUPS   64(DX), Z16
+	VADDPS    Z16, Z1, Z1
+	VMOVUPS   128(DX), Z16
+	VADDPS    Z16, Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z16
+	VADDPS    Z16, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z4, Z4
+	VMOVUPS   64(DX), Z16
+	VADDPS    Z16, Z5, Z5
+	VMOVUPS   128(DX), Z16
+	VADDPS    Z16, Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z16
+	VADDPS    Z16, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z8, Z8
+	VMOVUPS   64(DX), Z16
+	VADDPS    Z16, Z9, Z9
+	VMOVUPS   128(DX), Z16
+	VADDPS    Z16, Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z16
+	VADDPS    Z16, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z16
+	VADDPS    Z16, Z12, Z12
+	VMOVUPS   64(DX), Z16
+	VADDPS    Z16, Z13, Z13
+	VMOVUPS   128(DX), Z16
+	VADDPS    Z16, Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z16
+	VADDPS    Z16, Z15, Z15
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile4x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, CMOV, MMX+
+TEXT ·tile4x64PairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ p+32(FP), AX
+
+again1:
+	XORL CX, CX
+	MOVQ b+16(FP), DX
+	CMPQ CX, cols+40(FP)
+	JGE  done3
+
+loop2:
+	MOVQ       c+0(FP), BX
+	LEAQ       (BX)(CX*4), BX
+	MOVQ       96(AX), SI
+	SHLQ       $0x02, SI
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVQ       DX, BX
+	MOVQ       a+8(FP), SI
+	MOVQ       104(AX), DI
+	SHLQ       $0x02, DI
+	LEAQ       (DI)(DI*2), R8
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	MOVQ       152(AX), R9
+	MOVQ       112(AX), R10
+	SHLQ       $0x02, R10
+	MOVQ       120(AX), R11
+	SHLQ       $0x02, R11
+	TESTQ      R9, R9
+	JZ         done5
+
+loop4:
+	VMOVUPS      (BX), Z16
+	VMOVUPS      64(BX), Z17
+	VMOVUPS      128(BX), Z18
+	VMOVUPS      192(BX), Z19
+	VBROADCASTSS (SI), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (SI)(DI*1), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (SI)(DI*2), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (SI)(R8*1), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	ADDQ         R10, SI
+	ADDQ         R11, BX
+	DECQ         R9
+	JNZ          loop4
+
+done5:
+	MOVQ    bias+24(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	CMPQ    bias+24(FP), $+0
+	CMOVQEQ bias+24(FP), BX
+	MOVQ    c+0(FP), SI
+	LEAQ    (SI)(CX*4), SI
+	TESTQ   BX, BX
+	JZ      noBias6
+	VMOVUPS (BX), Z16
+	VADDPS  Z16, Z0, Z0
+	VADDPS  Z16, Z4, Z4
+	VADDPS  Z16, Z8, Z8
+	VADDPS  Z16, Z12, Z12
+	VMOVUPS 64(BX), Z16
+	VADDPS  Z16, Z1, Z1
+	VADDPS  Z16, Z5, Z5
+	VADDPS  Z16, Z9, Z9
+	VADDPS  Z16, Z13, Z13
+	VMOVUPS 128(BX), Z16
+	VADDPS  Z16, Z2, Z2
+	VADDPS  Z16, Z6, Z6
+	VADDPS  Z16, Z10, Z10
+	VADDPS  Z16, Z14, Z14
+	VMOVUPS 192(BX), Z16
+	VADDPS  Z16, Z3, Z3
+	VADDPS  Z16, Z7, Z7
+	VADDPS  Z16, Z11, Z11
+	VADDPS  Z16, Z15, Z15
+
+noBias6:
+	CMPB    160(AX), $0x00
+	JE      store7
+	MOVQ    SI, BX
+	MOVQ    96(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS (BX), Z16
+	VADDPS  Z16, Z0, Z0
+	VMOVUPS 64(BX), Z16
+	VADDPS  Z16, Z1, Z1
+	VMOVUPS 128(BX), Z16
+	VADDPS  Z16, Z2, Z2
+	VMOVUPS 192(BX), Z16
+	VADDPS  Z16, Z3, Z3
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z16
+	VADDPS  Z16, Z4, Z4
+	VMOVUPS 64(BX), Z16
+	VADDPS  Z16, Z5, Z5
+	VMOVUPS 128(BX), Z16
+	VADDPS  Z16, Z6, Z6
+	VMOVUPS 192(BX), Z16
+	VADDPS  Z16, Z7, Z7
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z16
+	VADDPS  Z16, Z8, Z8
+	VMOVUPS 64(BX), Z16
+	VADDPS  Z16, Z9, Z9
+	VMOVUPS 128(BX), Z16
+	VADDPS  Z16, Z10, Z10
+	VMOVUPS 192(BX), Z16
+	VADDPS  Z16, Z11, Z11
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z16
+	VADDPS  Z16, Z12, Z12
+	VMOVUPS 64(BX), Z16
+	VADDPS  Z16, Z13, Z13
+	VMOVUPS 128(BX), Z16
+	VADDPS  Z16, Z14, Z14
+	VMOVUPS 192(BX), Z16
+	VADDPS  Z16, Z15, Z15
+
+store7:
+	MOVQ    96(AX), BX
+	SHLQ    $0x02, BX
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z6, 128(SI)
+	VMOVUPS Z7, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z10, 128(SI)
+	VMOVUPS Z11, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z13, 64(SI)
+	VMOVUPS Z14, 128(SI)
+	VMOVUPS Z15, 192(SI)
+	MOVQ    128(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, DX
+	ADDQ    $+64, CX
+	CMPQ    CX, cols+40(FP)
+	JLT     loop2
+
+done3:
+	MOVQ cNext+56(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, c+0(FP)
+	MOVQ aNext+64(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, a+8(FP)
+	MOVQ bNext+72(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, b+16(FP)
+	DECQ count+48(FP)
+	JG   again1
+	VZEROUPPER
+	RET
+
+// func tile5x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
+TEXT ·tile5x64MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+48, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   152(AX), DI
+	MOVQ   112(AX), R8
+	SHLQ   $0x02, R8
+	MOVQ   120(AX), R9
+	SHLQ   $0x02, R9
+	TESTQ  DI, DI
+	JZ     done3
+
+loop2:
+	VMOVUPS      (CX), Z20
+	VMOVUPS      64(CX), Z21
+	VMOVUPS      128(CX), Z22
+	VMOVUPS.Z    192(CX), K1, Z23
+	VBROADCASTSS (DX), Z24
+	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
+	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
+	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
+	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
+	VBROADCASTSS (DX)(BX*1), Z24
+	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
+	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
+	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
+	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
+	VBROADCASTSS (DX)(BX*2), Z24
+	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
+	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
+	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
+	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
+	VBROADCASTSS (DX)(SI*1), Z24
+	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
+	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
+	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
+	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
+	VBROADCASTSS (DX)(BX*4), Z24
+	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
+	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
+	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
+	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
+	ADDQ         R8, DX
+	ADDQ         R9, CX
+	DECQ         DI
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z0, Z0
+	VADDPS    Z20, Z4, Z4
+	VADDPS    Z20, Z8, Z8
+	VADDPS    Z20, Z12, Z12
+	VADDPS    Z20, Z16, Z16
+	VMOVUPS   64(DX), Z20
+	VADDPS    Z20, Z1, Z1
+	VADDPS    Z20, Z5, Z5
+	VADDPS    Z20, Z9, Z9
+	VADDPS    Z20, Z13, Z13
+	VADDPS    Z20, Z17, Z17
+	VMOVUPS   128(DX), Z20
+	VADDPS    Z20, Z2, Z2
+	VADDPS    Z20, Z6, Z6
+	VADDPS    Z20, Z10, Z10
+	VADDPS    Z20, Z14, Z14
+	VADDPS    Z20, Z18, Z18
+	VMOVUPS.Z 192(DX), K1, Z20
+	VADDPS    Z20, Z3, Z3
+	VADDPS    Z20, Z7, Z7
+	VADDPS    Z20, Z11, Z11
+	VADDPS    Z20, Z15, Z15
+	VADDPS    Z20, Z19, Z19
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z0, Z0
+	VMOVUPS   64(DX), Z20
+	VADDPS    Z20, Z1, Z1
+	VMOVUPS   128(DX), Z20
+	VADDPS    Z20, Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z20
+	VADDPS    Z20, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z4, Z4
+	VMOVUPS   64(DX), Z20
+	VADDPS    Z20, Z5, Z5
+	VMOVUPS   128(DX), Z20
+	VADDPS    Z20, Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z20
+	VADDPS    Z20, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z8, Z8
+	VMOVUPS   64(DX), Z20
+	VADDPS    Z20, Z9, Z9
+	VMOVUPS   128(DX), Z20
+	VADDPS    Z20, Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z20
+	VADDPS    Z20, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z12, Z12
+	VMOVUPS   64(DX), Z20
+	VADDPS    Z20, Z13, Z13
+	VMOVUPS   128(DX), Z20
+	VADDPS    Z20, Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z20
+	VADDPS    Z20, Z15, Z15
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z20
+	VADDPS    Z20, Z16, Z16
+	VMOVUPS   64(DX), Z20
+	VADDPS    Z20, Z17, Z17
+	VMOVUPS   128(DX), Z20
+	VADDPS    Z20, Z18, Z18
+	VMOVUPS.Z 192(DX), K1, Z20
+	VADDPS    Z20, Z19, Z19
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	VMOVUPS Z19, K1, 192(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile5x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, CMOV, MMX+
+TEXT ·tile5x64PairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ p+32(FP), AX
+
+again1:
+	XORL CX, CX
+	MOVQ b+16(FP), DX
+	CMPQ CX, cols+40(FP)
+	JGE  done3
+
+loop2:
+	MOVQ       c+0(FP), BX
+	LEAQ       (BX)(CX*4), BX
+	MOVQ       96(AX), SI
+	SHLQ       $0x02, SI
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVQ       DX, BX
+	MOVQ       a+8(FP), SI
+	MOVQ       104(AX), DI
+	SHLQ       $0x02, DI
+	LEAQ       (DI)(DI*2), R8
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z19, Z19, Z19
+	MOVQ       152(AX), R9
+	MOVQ       112(AX), R10
+	SHLQ       $0x02, R10
+	MOVQ       120(AX), R11
+	SHLQ       $0x02, R11
+	TESTQ      R9, R9
+	JZ         done5
+
+loop4:
+	VMOVUPS      (BX), Z20
+	VMOVUPS      64(BX), Z21
+	VMOVUPS      128(BX), Z22
+	VMOVUPS      192(BX), Z23
 	VBROADCASTSS (SI), Z24
 	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
 	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
@@ -4106,228 +6025,20 @@ loop2:
 	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
 	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
 	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
-	ADDQ         R9, SI
-	ADDQ         R10, DX
-	DECQ         R11
-	JNZ          loop2
+	ADDQ         R10, SI
+	ADDQ         R11, BX
+	DECQ         R9
+	JNZ          loop4
 
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z20
-	VADDPS    Z20, Z0, Z0
-	VADDPS    Z20, Z4, Z4
-	VADDPS    Z20, Z8, Z8
-	VADDPS    Z20, Z12, Z12
-	VADDPS    Z20, Z16, Z16
-	VMOVUPS   64(BX), Z20
-	VADDPS    Z20, Z1, Z1
-	VADDPS    Z20, Z5, Z5
-	VADDPS    Z20, Z9, Z9
-	VADDPS    Z20, Z13, Z13
-	VADDPS    Z20, Z17, Z17
-	VMOVUPS   128(BX), Z20
-	VADDPS    Z20, Z2, Z2
-	VADDPS    Z20, Z6, Z6
-	VADDPS    Z20, Z10, Z10
-	VADDPS    Z20, Z14, Z14
-	VADDPS    Z20, Z18, Z18
-	VMOVUPS.Z 192(BX), K1, Z20
-	VADDPS    Z20, Z3, Z3
-	VADDPS    Z20, Z7, Z7
-	VADDPS    Z20, Z11, Z11
-	VADDPS    Z20, Z15, Z15
-	VADDPS    Z20, Z19, Z19
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z20
-	VADDPS    Z20, Z0, Z0
-	VMOVUPS   64(DX), Z20
-	VADDPS    Z20, Z1, Z1
-	VMOVUPS   128(DX), Z20
-	VADDPS    Z20, Z2, Z2
-	VMOVUPS.Z 192(DX), K1, Z20
-	VADDPS    Z20, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z20
-	VADDPS    Z20, Z4, Z4
-	VMOVUPS   64(DX), Z20
-	VADDPS    Z20, Z5, Z5
-	VMOVUPS   128(DX), Z20
-	VADDPS    Z20, Z6, Z6
-	VMOVUPS.Z 192(DX), K1, Z20
-	VADDPS    Z20, Z7, Z7
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z20
-	VADDPS    Z20, Z8, Z8
-	VMOVUPS   64(DX), Z20
-	VADDPS    Z20, Z9, Z9
-	VMOVUPS   128(DX), Z20
-	VADDPS    Z20, Z10, Z10
-	VMOVUPS.Z 192(DX), K1, Z20
-	VADDPS    Z20, Z11, Z11
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z20
-	VADDPS    Z20, Z12, Z12
-	VMOVUPS   64(DX), Z20
-	VADDPS    Z20, Z13, Z13
-	VMOVUPS   128(DX), Z20
-	VADDPS    Z20, Z14, Z14
-	VMOVUPS.Z 192(DX), K1, Z20
-	VADDPS    Z20, Z15, Z15
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z20
-	VADDPS    Z20, Z16, Z16
-	VMOVUPS   64(DX), Z20
-	VADDPS    Z20, Z17, Z17
-	VMOVUPS   128(DX), Z20
-	VADDPS    Z20, Z18, Z18
-	VMOVUPS.Z 192(DX), K1, Z20
-	VADDPS    Z20, Z19, Z19
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z16, (CX)
-	VMOVUPS Z17, 64(CX)
-	VMOVUPS Z18, 128(CX)
-	VMOVUPS Z19, K1, 192(CX)
-	VZEROUPPER
-	RET
-
-// func tile5x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·tile5x64PairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ p+32(FP), AX
-	MOVQ c+0(FP), CX
-	MOVQ b+16(FP), DX
-	MOVQ bias+24(FP), BX
-	MOVQ cols+40(FP), SI
-
-panel1:
-	MOVQ       CX, DI
-	MOVQ       96(AX), R8
-	SHLQ       $0x02, R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	MOVQ       a+8(FP), DI
-	MOVQ       104(AX), R8
-	SHLQ       $0x02, R8
-	LEAQ       (R8)(R8*2), R9
-	MOVQ       DX, R10
-	MOVQ       112(AX), R11
-	SHLQ       $0x02, R11
-	MOVQ       120(AX), R12
-	SHLQ       $0x02, R12
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	MOVQ       152(AX), R13
-	TESTQ      R13, R13
-	JZ         done3
-
-loop2:
-	VMOVUPS      (R10), Z20
-	VMOVUPS      64(R10), Z21
-	VMOVUPS      128(R10), Z22
-	VMOVUPS      192(R10), Z23
-	VBROADCASTSS (DI), Z24
-	LONG $0x403eb262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z0
-	LONG $0x403eb262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z1
-	LONG $0x403eb262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z2
-	LONG $0x403eb262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z3
-	VBROADCASTSS (DI)(R8*1), Z24
-	LONG $0x403eb262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z4
-	LONG $0x403eb262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z5
-	LONG $0x403eb262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z6
-	LONG $0x403eb262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z7
-	VBROADCASTSS (DI)(R8*2), Z24
-	LONG $0x403e3262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z8
-	LONG $0x403e3262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z9
-	LONG $0x403e3262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z10
-	LONG $0x403e3262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z11
-	VBROADCASTSS (DI)(R9*1), Z24
-	LONG $0x403e3262; WORD $0xe452 // VDPBF16PS Z20, Z24, Z12
-	LONG $0x403e3262; WORD $0xed52 // VDPBF16PS Z21, Z24, Z13
-	LONG $0x403e3262; WORD $0xf652 // VDPBF16PS Z22, Z24, Z14
-	LONG $0x403e3262; WORD $0xff52 // VDPBF16PS Z23, Z24, Z15
-	VBROADCASTSS (DI)(R8*4), Z24
-	LONG $0x403ea262; WORD $0xc452 // VDPBF16PS Z20, Z24, Z16
-	LONG $0x403ea262; WORD $0xcd52 // VDPBF16PS Z21, Z24, Z17
-	LONG $0x403ea262; WORD $0xd652 // VDPBF16PS Z22, Z24, Z18
-	LONG $0x403ea262; WORD $0xdf52 // VDPBF16PS Z23, Z24, Z19
-	ADDQ         R11, DI
-	ADDQ         R12, R10
-	DECQ         R13
-	JNZ          loop2
-
-done3:
+done5:
+	MOVQ    bias+24(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	CMPQ    bias+24(FP), $+0
+	CMOVQEQ bias+24(FP), BX
+	MOVQ    c+0(FP), SI
+	LEAQ    (SI)(CX*4), SI
 	TESTQ   BX, BX
-	JZ      noBias4
+	JZ      noBias6
 	VMOVUPS (BX), Z20
 	VADDPS  Z20, Z0, Z0
 	VADDPS  Z20, Z4, Z4
@@ -4352,117 +6063,124 @@ done3:
 	VADDPS  Z20, Z11, Z11
 	VADDPS  Z20, Z15, Z15
 	VADDPS  Z20, Z19, Z19
-	ADDQ    $+256, BX
 
-noBias4:
+noBias6:
 	CMPB    160(AX), $0x00
-	JE      store5
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS (DI), Z20
+	JE      store7
+	MOVQ    SI, BX
+	MOVQ    96(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS (BX), Z20
 	VADDPS  Z20, Z0, Z0
-	VMOVUPS 64(DI), Z20
+	VMOVUPS 64(BX), Z20
 	VADDPS  Z20, Z1, Z1
-	VMOVUPS 128(DI), Z20
+	VMOVUPS 128(BX), Z20
 	VADDPS  Z20, Z2, Z2
-	VMOVUPS 192(DI), Z20
+	VMOVUPS 192(BX), Z20
 	VADDPS  Z20, Z3, Z3
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z20
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z20
 	VADDPS  Z20, Z4, Z4
-	VMOVUPS 64(DI), Z20
+	VMOVUPS 64(BX), Z20
 	VADDPS  Z20, Z5, Z5
-	VMOVUPS 128(DI), Z20
+	VMOVUPS 128(BX), Z20
 	VADDPS  Z20, Z6, Z6
-	VMOVUPS 192(DI), Z20
+	VMOVUPS 192(BX), Z20
 	VADDPS  Z20, Z7, Z7
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z20
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z20
 	VADDPS  Z20, Z8, Z8
-	VMOVUPS 64(DI), Z20
+	VMOVUPS 64(BX), Z20
 	VADDPS  Z20, Z9, Z9
-	VMOVUPS 128(DI), Z20
+	VMOVUPS 128(BX), Z20
 	VADDPS  Z20, Z10, Z10
-	VMOVUPS 192(DI), Z20
+	VMOVUPS 192(BX), Z20
 	VADDPS  Z20, Z11, Z11
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z20
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z20
 	VADDPS  Z20, Z12, Z12
-	VMOVUPS 64(DI), Z20
+	VMOVUPS 64(BX), Z20
 	VADDPS  Z20, Z13, Z13
-	VMOVUPS 128(DI), Z20
+	VMOVUPS 128(BX), Z20
 	VADDPS  Z20, Z14, Z14
-	VMOVUPS 192(DI), Z20
+	VMOVUPS 192(BX), Z20
 	VADDPS  Z20, Z15, Z15
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z20
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z20
 	VADDPS  Z20, Z16, Z16
-	VMOVUPS 64(DI), Z20
+	VMOVUPS 64(BX), Z20
 	VADDPS  Z20, Z17, Z17
-	VMOVUPS 128(DI), Z20
+	VMOVUPS 128(BX), Z20
 	VADDPS  Z20, Z18, Z18
-	VMOVUPS 192(DI), Z20
+	VMOVUPS 192(BX), Z20
 	VADDPS  Z20, Z19, Z19
 
-store5:
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z12, (DI)
-	VMOVUPS Z13, 64(DI)
-	VMOVUPS Z14, 128(DI)
-	VMOVUPS Z15, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z16, (DI)
-	VMOVUPS Z17, 64(DI)
-	VMOVUPS Z18, 128(DI)
-	VMOVUPS Z19, 192(DI)
-	MOVQ    128(AX), DI
-	SHLQ    $0x02, DI
-	ADDQ    DI, DX
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	JG      panel1
+store7:
+	MOVQ    96(AX), BX
+	SHLQ    $0x02, BX
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z6, 128(SI)
+	VMOVUPS Z7, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z10, 128(SI)
+	VMOVUPS Z11, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z13, 64(SI)
+	VMOVUPS Z14, 128(SI)
+	VMOVUPS Z15, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z17, 64(SI)
+	VMOVUPS Z18, 128(SI)
+	VMOVUPS Z19, 192(SI)
+	MOVQ    128(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, DX
+	ADDQ    $+64, CX
+	CMPQ    CX, cols+40(FP)
+	JLT     loop2
+
+done3:
+	MOVQ cNext+56(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, c+0(FP)
+	MOVQ aNext+64(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, a+8(FP)
+	MOVQ bNext+72(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, b+16(FP)
+	DECQ count+48(FP)
+	JG   again1
 	VZEROUPPER
 	RET
 
-// func tile6x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+// func tile6x64MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, BMI2
-TEXT ·tile6x64MaskedPairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ   p+32(FP), AX
-	MOVQ   c+0(FP), CX
-	MOVQ   b+16(FP), DX
-	MOVQ   bias+24(FP), BX
-	MOVQ   cols+40(FP), SI
-	SUBQ   $+48, SI
-	MOVL   $-1, DI
-	BZHIL  SI, DI, DI
-	KMOVW  DI, K1
-	MOVQ   a+8(FP), SI
-	MOVQ   104(AX), DI
-	SHLQ   $0x02, DI
-	LEAQ   (DI)(DI*2), R8
-	LEAQ   (DI)(DI*4), R9
-	MOVQ   112(AX), R10
-	SHLQ   $0x02, R10
-	MOVQ   120(AX), R11
-	SHLQ   $0x02, R11
+TEXT ·tile6x64MaskedPairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ  p+32(FP), AX
+	MOVQ  cols+40(FP), CX
+	SUBQ  $+48, CX
+	MOVL  $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+
+again1:
+	MOVQ   b+16(FP), CX
+	MOVQ   a+8(FP), DX
+	MOVQ   104(AX), BX
+	SHLQ   $0x02, BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4487,15 +6205,301 @@ TEXT ·tile6x64MaskedPairsAVX512(SB), NOSPLIT, $0-48
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   152(AX), R12
-	TESTQ  R12, R12
+	MOVQ   152(AX), R8
+	MOVQ   112(AX), R9
+	SHLQ   $0x02, R9
+	MOVQ   120(AX), R10
+	SHLQ   $0x02, R10
+	TESTQ  R8, R8
 	JZ     done3
 
 loop2:
-	VMOVUPS      (DX), Z24
-	VMOVUPS      64(DX), Z25
-	VMOVUPS      128(DX), Z26
-	VMOVUPS.Z    192(DX), K1, Z27
+	VMOVUPS      (CX), Z24
+	VMOVUPS      64(CX), Z25
+	VMOVUPS      128(CX), Z26
+	VMOVUPS.Z    192(CX), K1, Z27
+	VBROADCASTSS (DX), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (DX)(BX*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (DX)(BX*2), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (DX)(SI*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (DX)(BX*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (DX)(DI*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	ADDQ         R9, DX
+	ADDQ         R10, CX
+	DECQ         R8
+	JNZ          loop2
+
+done3:
+	MOVQ      c+0(FP), CX
+	MOVQ      bias+24(FP), DX
+	TESTQ     DX, DX
+	JZ        noBias4
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z0, Z0
+	VADDPS    Z24, Z4, Z4
+	VADDPS    Z24, Z8, Z8
+	VADDPS    Z24, Z12, Z12
+	VADDPS    Z24, Z16, Z16
+	VADDPS    Z24, Z20, Z20
+	VMOVUPS   64(DX), Z24
+	VADDPS    Z24, Z1, Z1
+	VADDPS    Z24, Z5, Z5
+	VADDPS    Z24, Z9, Z9
+	VADDPS    Z24, Z13, Z13
+	VADDPS    Z24, Z17, Z17
+	VADDPS    Z24, Z21, Z21
+	VMOVUPS   128(DX), Z24
+	VADDPS    Z24, Z2, Z2
+	VADDPS    Z24, Z6, Z6
+	VADDPS    Z24, Z10, Z10
+	VADDPS    Z24, Z14, Z14
+	VADDPS    Z24, Z18, Z18
+	VADDPS    Z24, Z22, Z22
+	VMOVUPS.Z 192(DX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	VADDPS    Z24, Z7, Z7
+	VADDPS    Z24, Z11, Z11
+	VADDPS    Z24, Z15, Z15
+	VADDPS    Z24, Z19, Z19
+	VADDPS    Z24, Z23, Z23
+
+noBias4:
+	CMPB      160(AX), $0x00
+	JE        store5
+	MOVQ      CX, DX
+	MOVQ      96(AX), BX
+	SHLQ      $0x02, BX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z0, Z0
+	VMOVUPS   64(DX), Z24
+	VADDPS    Z24, Z1, Z1
+	VMOVUPS   128(DX), Z24
+	VADDPS    Z24, Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z24
+	VADDPS    Z24, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z4, Z4
+	VMOVUPS   64(DX), Z24
+	VADDPS    Z24, Z5, Z5
+	VMOVUPS   128(DX), Z24
+	VADDPS    Z24, Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z24
+	VADDPS    Z24, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z8, Z8
+	VMOVUPS   64(DX), Z24
+	VADDPS    Z24, Z9, Z9
+	VMOVUPS   128(DX), Z24
+	VADDPS    Z24, Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z24
+	VADDPS    Z24, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z12, Z12
+	VMOVUPS   64(DX), Z24
+	VADDPS    Z24, Z13, Z13
+	VMOVUPS   128(DX), Z24
+	VADDPS    Z24, Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z24
+	VADDPS    Z24, Z15, Z15
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z16, Z16
+	VMOVUPS   64(DX), Z24
+	VADDPS    Z24, Z17, Z17
+	VMOVUPS   128(DX), Z24
+	VADDPS    Z24, Z18, Z18
+	VMOVUPS.Z 192(DX), K1, Z24
+	VADDPS    Z24, Z19, Z19
+	ADDQ      BX, DX
+	VMOVUPS   (DX), Z24
+	VADDPS    Z24, Z20, Z20
+	VMOVUPS   64(DX), Z24
+	VADDPS    Z24, Z21, Z21
+	VMOVUPS   128(DX), Z24
+	VADDPS    Z24, Z22, Z22
+	VMOVUPS.Z 192(DX), K1, Z24
+	VADDPS    Z24, Z23, Z23
+
+store5:
+	MOVQ    96(AX), DX
+	SHLQ    $0x02, DX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	VMOVUPS Z19, K1, 192(CX)
+	ADDQ    DX, CX
+	VMOVUPS Z20, (CX)
+	VMOVUPS Z21, 64(CX)
+	VMOVUPS Z22, 128(CX)
+	VMOVUPS Z23, K1, 192(CX)
+	MOVQ    cNext+56(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, c+0(FP)
+	MOVQ    aNext+64(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, a+8(FP)
+	MOVQ    bNext+72(FP), CX
+	SHLQ    $0x02, CX
+	ADDQ    CX, b+16(FP)
+	DECQ    count+48(FP)
+	JG      again1
+	VZEROUPPER
+	RET
+
+// func tile6x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, CMOV, MMX+
+TEXT ·tile6x64PairsAVX512(SB), NOSPLIT, $0-80
+	MOVQ p+32(FP), AX
+
+again1:
+	XORL CX, CX
+	MOVQ b+16(FP), DX
+	CMPQ CX, cols+40(FP)
+	JGE  done3
+
+loop2:
+	MOVQ       c+0(FP), BX
+	LEAQ       (BX)(CX*4), BX
+	MOVQ       96(AX), SI
+	SHLQ       $0x02, SI
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       SI, BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	MOVQ       DX, BX
+	MOVQ       a+8(FP), SI
+	MOVQ       104(AX), DI
+	SHLQ       $0x02, DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (DI)(DI*4), R9
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z19, Z19, Z19
+	VXORPS     Z20, Z20, Z20
+	VXORPS     Z21, Z21, Z21
+	VXORPS     Z22, Z22, Z22
+	VXORPS     Z23, Z23, Z23
+	MOVQ       152(AX), R10
+	SHRQ       $0x03, R10
+	JZ         turned4
+	MOVQ       BX, R11
+	XORL       R12, R12
+	MOVQ       200(AX), R13
+	TESTQ      R13, R13
+	JZ         claimed5
+	MOVQ       (R13), R14
+	CMPQ       R14, 8(R13)
+	JGE        claimed5
+	IMUL3Q     $+24, R14, R14
+	MOVQ       16(R13)(R14*1), R11
+	MOVQ       24(R13)(R14*1), R12
+	MOVQ       R10, R15
+	IMULQ      R12, R15
+	ADDQ       R15, 16(R13)(R14*1)
+	SUBQ       R10, 32(R13)(R14*1)
+	JG         claimed5
+	INCQ       (R13)
+
+claimed5:
+	CMPQ 112(AX), $+1
+	JNE  otherSteps6
+	CMPQ 120(AX), $+64
+	JNE  otherSteps6
+
+turn7:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
 	VBROADCASTSS (SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
@@ -4526,569 +6530,657 @@ loop2:
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	ADDQ         R10, SI
-	ADDQ         R11, DX
-	DECQ         R12
-	JNZ          loop2
-
-done3:
-	TESTQ     BX, BX
-	JZ        noBias4
-	VMOVUPS   (BX), Z24
-	VADDPS    Z24, Z0, Z0
-	VADDPS    Z24, Z4, Z4
-	VADDPS    Z24, Z8, Z8
-	VADDPS    Z24, Z12, Z12
-	VADDPS    Z24, Z16, Z16
-	VADDPS    Z24, Z20, Z20
-	VMOVUPS   64(BX), Z24
-	VADDPS    Z24, Z1, Z1
-	VADDPS    Z24, Z5, Z5
-	VADDPS    Z24, Z9, Z9
-	VADDPS    Z24, Z13, Z13
-	VADDPS    Z24, Z17, Z17
-	VADDPS    Z24, Z21, Z21
-	VMOVUPS   128(BX), Z24
-	VADDPS    Z24, Z2, Z2
-	VADDPS    Z24, Z6, Z6
-	VADDPS    Z24, Z10, Z10
-	VADDPS    Z24, Z14, Z14
-	VADDPS    Z24, Z18, Z18
-	VADDPS    Z24, Z22, Z22
-	VMOVUPS.Z 192(BX), K1, Z24
-	VADDPS    Z24, Z3, Z3
-	VADDPS    Z24, Z7, Z7
-	VADDPS    Z24, Z11, Z11
-	VADDPS    Z24, Z15, Z15
-	VADDPS    Z24, Z19, Z19
-	VADDPS    Z24, Z23, Z23
-
-noBias4:
-	CMPB      160(AX), $0x00
-	JE        store5
-	MOVQ      CX, DX
-	MOVQ      96(AX), BX
-	SHLQ      $0x02, BX
-	VMOVUPS   (DX), Z24
-	VADDPS    Z24, Z0, Z0
-	VMOVUPS   64(DX), Z24
-	VADDPS    Z24, Z1, Z1
-	VMOVUPS   128(DX), Z24
-	VADDPS    Z24, Z2, Z2
-	VMOVUPS.Z 192(DX), K1, Z24
-	VADDPS    Z24, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z24
-	VADDPS    Z24, Z4, Z4
-	VMOVUPS   64(DX), Z24
-	VADDPS    Z24, Z5, Z5
-	VMOVUPS   128(DX), Z24
-	VADDPS    Z24, Z6, Z6
-	VMOVUPS.Z 192(DX), K1, Z24
-	VADDPS    Z24, Z7, Z7
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z24
-	VADDPS    Z24, Z8, Z8
-	VMOVUPS   64(DX), Z24
-	VADDPS    Z24, Z9, Z9
-	VMOVUPS   128(DX), Z24
-	VADDPS    Z24, Z10, Z10
-	VMOVUPS.Z 192(DX), K1, Z24
-	VADDPS    Z24, Z11, Z11
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z24
-	VADDPS    Z24, Z12, Z12
-	VMOVUPS   64(DX), Z24
-	VADDPS    Z24, Z13, Z13
-	VMOVUPS   128(DX), Z24
-	VADDPS    Z24, Z14, Z14
-	VMOVUPS.Z 192(DX), K1, Z24
-	VADDPS    Z24, Z15, Z15
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z24
-	VADDPS    Z24, Z16, Z16
-	VMOVUPS   64(DX), Z24
-	VADDPS    Z24, Z17, Z17
-	VMOVUPS   128(DX), Z24
-	VADDPS    Z24, Z18, Z18
-	VMOVUPS.Z 192(DX), K1, Z24
-	VADDPS    Z24, Z19, Z19
-	ADDQ      BX, DX
-	VMOVUPS   (DX), Z24
-	VADDPS    Z24, Z20, Z20
-	VMOVUPS   64(DX), Z24
-	VADDPS    Z24, Z21, Z21
-	VMOVUPS   128(DX), Z24
-	VADDPS    Z24, Z22, Z22
-	VMOVUPS.Z 192(DX), K1, Z24
-	VADDPS    Z24, Z23, Z23
-
-store5:
-	MOVQ    96(AX), AX
-	SHLQ    $0x02, AX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z16, (CX)
-	VMOVUPS Z17, 64(CX)
-	VMOVUPS Z18, 128(CX)
-	VMOVUPS Z19, K1, 192(CX)
-	ADDQ    AX, CX
-	VMOVUPS Z20, (CX)
-	VMOVUPS Z21, 64(CX)
-	VMOVUPS Z22, 128(CX)
-	VMOVUPS Z23, K1, 192(CX)
-	VZEROUPPER
-	RET
-
-// func tile6x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
-TEXT ·tile6x64PairsAVX512(SB), NOSPLIT, $0-48
-	MOVQ p+32(FP), AX
-	MOVQ c+0(FP), CX
-	MOVQ b+16(FP), DX
-	MOVQ bias+24(FP), BX
-	MOVQ cols+40(FP), SI
-
-panel1:
-	MOVQ       CX, DI
-	MOVQ       96(AX), R8
-	SHLQ       $0x02, R8
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	ADDQ       R8, DI
-	PREFETCHT0 (DI)
-	PREFETCHT0 64(DI)
-	PREFETCHT0 128(DI)
-	PREFETCHT0 192(DI)
-	MOVQ       a+8(FP), DI
-	MOVQ       104(AX), R8
-	SHLQ       $0x02, R8
-	LEAQ       (R8)(R8*2), R9
-	LEAQ       (R8)(R8*4), R10
-	MOVQ       DX, R11
-	MOVQ       112(AX), R12
-	SHLQ       $0x02, R12
-	MOVQ       120(AX), R13
-	SHLQ       $0x02, R13
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	VXORPS     Z20, Z20, Z20
-	VXORPS     Z21, Z21, Z21
-	VXORPS     Z22, Z22, Z22
-	VXORPS     Z23, Z23, Z23
-	MOVQ       152(AX), R14
-	CMPQ       R12, $+4
-	JNE        otherSteps2
-	CMPQ       R13, $+256
-	JNE        otherSteps2
-	MOVQ       R14, R15
-	SHRQ       $0x02, R15
-	ANDQ       $+3, R14
-	TESTQ      R15, R15
-	JZ         done4
-
-loop3:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      128(R11), Z26
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS (DI), Z28
+	PREFETCHT1   (R11)
+	VMOVUPS      256(BX), Z24
+	VMOVUPS      320(BX), Z25
+	VMOVUPS      384(BX), Z26
+	VMOVUPS      448(BX), Z27
+	VBROADCASTSS 4(SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
 	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
 	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
-	VBROADCASTSS (DI)(R8*1), Z28
+	VBROADCASTSS 4(SI)(DI*1), Z28
 	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
 	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
 	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
 	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
-	VBROADCASTSS (DI)(R8*2), Z28
+	VBROADCASTSS 4(SI)(DI*2), Z28
 	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
 	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
 	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
 	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
-	VBROADCASTSS (DI)(R9*1), Z28
+	VBROADCASTSS 4(SI)(R8*1), Z28
 	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
 	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
 	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
 	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
-	VBROADCASTSS (DI)(R8*4), Z28
+	VBROADCASTSS 4(SI)(DI*4), Z28
 	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
 	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
 	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
 	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
-	VBROADCASTSS (DI)(R10*1), Z28
+	VBROADCASTSS 4(SI)(R9*1), Z28
 	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	VMOVUPS      256(R11), Z24
-	VMOVUPS      320(R11), Z25
-	VMOVUPS      384(R11), Z26
-	VMOVUPS      448(R11), Z27
-	VBROADCASTSS 4(DI), Z28
+	VMOVUPS      512(BX), Z24
+	VMOVUPS      576(BX), Z25
+	VMOVUPS      640(BX), Z26
+	VMOVUPS      704(BX), Z27
+	VBROADCASTSS 8(SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
 	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
 	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
-	VBROADCASTSS 4(DI)(R8*1), Z28
+	VBROADCASTSS 8(SI)(DI*1), Z28
 	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
 	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
 	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
 	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
-	VBROADCASTSS 4(DI)(R8*2), Z28
+	VBROADCASTSS 8(SI)(DI*2), Z28
 	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
 	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
 	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
 	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
-	VBROADCASTSS 4(DI)(R9*1), Z28
+	VBROADCASTSS 8(SI)(R8*1), Z28
 	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
 	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
 	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
 	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
-	VBROADCASTSS 4(DI)(R8*4), Z28
+	VBROADCASTSS 8(SI)(DI*4), Z28
 	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
 	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
 	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
 	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
-	VBROADCASTSS 4(DI)(R10*1), Z28
+	VBROADCASTSS 8(SI)(R9*1), Z28
 	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	VMOVUPS      512(R11), Z24
-	VMOVUPS      576(R11), Z25
-	VMOVUPS      640(R11), Z26
-	VMOVUPS      704(R11), Z27
-	VBROADCASTSS 8(DI), Z28
+	PREFETCHT1   64(R11)
+	VMOVUPS      768(BX), Z24
+	VMOVUPS      832(BX), Z25
+	VMOVUPS      896(BX), Z26
+	VMOVUPS      960(BX), Z27
+	VBROADCASTSS 12(SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
 	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
 	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
-	VBROADCASTSS 8(DI)(R8*1), Z28
+	VBROADCASTSS 12(SI)(DI*1), Z28
 	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
 	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
 	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
 	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
-	VBROADCASTSS 8(DI)(R8*2), Z28
+	VBROADCASTSS 12(SI)(DI*2), Z28
 	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
 	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
 	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
 	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
-	VBROADCASTSS 8(DI)(R9*1), Z28
+	VBROADCASTSS 12(SI)(R8*1), Z28
 	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
 	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
 	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
 	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
-	VBROADCASTSS 8(DI)(R8*4), Z28
+	VBROADCASTSS 12(SI)(DI*4), Z28
 	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
 	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
 	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
 	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
-	VBROADCASTSS 8(DI)(R10*1), Z28
+	VBROADCASTSS 12(SI)(R9*1), Z28
 	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	VMOVUPS      768(R11), Z24
-	VMOVUPS      832(R11), Z25
-	VMOVUPS      896(R11), Z26
-	VMOVUPS      960(R11), Z27
-	VBROADCASTSS 12(DI), Z28
+	VMOVUPS      1024(BX), Z24
+	VMOVUPS      1088(BX), Z25
+	VMOVUPS      1152(BX), Z26
+	VMOVUPS      1216(BX), Z27
+	VBROADCASTSS 16(SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
 	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
 	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
-	VBROADCASTSS 12(DI)(R8*1), Z28
+	VBROADCASTSS 16(SI)(DI*1), Z28
 	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
 	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
 	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
 	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
-	VBROADCASTSS 12(DI)(R8*2), Z28
+	VBROADCASTSS 16(SI)(DI*2), Z28
 	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
 	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
 	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
 	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
-	VBROADCASTSS 12(DI)(R9*1), Z28
+	VBROADCASTSS 16(SI)(R8*1), Z28
 	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
 	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
 	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
 	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
-	VBROADCASTSS 12(DI)(R8*4), Z28
+	VBROADCASTSS 16(SI)(DI*4), Z28
 	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
 	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
 	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
 	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
-	VBROADCASTSS 12(DI)(R10*1), Z28
+	VBROADCASTSS 16(SI)(R9*1), Z28
 	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	ADDQ         $+16, DI
-	ADDQ         $+1024, R11
-	DECQ         R15
-	JNZ          loop3
+	PREFETCHT1   128(R11)
+	VMOVUPS      1280(BX), Z24
+	VMOVUPS      1344(BX), Z25
+	VMOVUPS      1408(BX), Z26
+	VMOVUPS      1472(BX), Z27
+	VBROADCASTSS 20(SI), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS 20(SI)(DI*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS 20(SI)(DI*2), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS 20(SI)(R8*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS 20(SI)(DI*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS 20(SI)(R9*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	VMOVUPS      1536(BX), Z24
+	VMOVUPS      1600(BX), Z25
+	VMOVUPS      1664(BX), Z26
+	VMOVUPS      1728(BX), Z27
+	VBROADCASTSS 24(SI), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS 24(SI)(DI*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS 24(SI)(DI*2), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS 24(SI)(R8*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS 24(SI)(DI*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS 24(SI)(R9*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	PREFETCHT1   192(R11)
+	ADDQ         R12, R11
+	VMOVUPS      1792(BX), Z24
+	VMOVUPS      1856(BX), Z25
+	VMOVUPS      1920(BX), Z26
+	VMOVUPS      1984(BX), Z27
+	VBROADCASTSS 28(SI), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS 28(SI)(DI*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS 28(SI)(DI*2), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS 28(SI)(R8*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS 28(SI)(DI*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS 28(SI)(R9*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	ADDQ         $+32, SI
+	ADDQ         $+2048, BX
+	DECQ         R10
+	JNZ          turn7
+	JMP          turned4
 
-done4:
-otherSteps2:
-	CMPQ  R12, $+32
-	JNE   otherSteps5
-	CMPQ  R13, $+256
-	JNE   otherSteps5
-	MOVQ  R14, R15
-	SHRQ  $0x02, R15
-	ANDQ  $+3, R14
-	TESTQ R15, R15
-	JZ    done7
+otherSteps6:
+	MOVQ 112(AX), R13
+	SHLQ $0x02, R13
+	MOVQ 120(AX), R14
+	SHLQ $0x02, R14
 
-loop6:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      128(R11), Z26
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS (DI), Z28
+turn8:
+	PREFETCHT0   (BX)(R14*8)
+	PREFETCHT0   64(BX)(R14*8)
+	PREFETCHT0   128(BX)(R14*8)
+	PREFETCHT0   192(BX)(R14*8)
+	PREFETCHT0   20(SI)(R13*8)
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
 	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
 	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
-	VBROADCASTSS (DI)(R8*1), Z28
+	VBROADCASTSS (SI)(DI*1), Z28
 	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
 	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
 	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
 	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
-	VBROADCASTSS (DI)(R8*2), Z28
+	VBROADCASTSS (SI)(DI*2), Z28
 	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
 	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
 	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
 	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
-	VBROADCASTSS (DI)(R9*1), Z28
+	VBROADCASTSS (SI)(R8*1), Z28
 	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
 	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
 	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
 	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
-	VBROADCASTSS (DI)(R8*4), Z28
+	VBROADCASTSS (SI)(DI*4), Z28
 	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
 	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
 	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
 	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
-	VBROADCASTSS (DI)(R10*1), Z28
+	VBROADCASTSS (SI)(R9*1), Z28
 	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	VMOVUPS      256(R11), Z24
-	VMOVUPS      320(R11), Z25
-	VMOVUPS      384(R11), Z26
-	VMOVUPS      448(R11), Z27
-	VBROADCASTSS 32(DI), Z28
+	ADDQ         R13, SI
+	ADDQ         R14, BX
+	PREFETCHT1   (R11)
+	PREFETCHT0   (BX)(R14*8)
+	PREFETCHT0   64(BX)(R14*8)
+	PREFETCHT0   128(BX)(R14*8)
+	PREFETCHT0   192(BX)(R14*8)
+	PREFETCHT0   20(SI)(R13*8)
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
 	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
 	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
-	VBROADCASTSS 32(DI)(R8*1), Z28
+	VBROADCASTSS (SI)(DI*1), Z28
 	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
 	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
 	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
 	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
-	VBROADCASTSS 32(DI)(R8*2), Z28
+	VBROADCASTSS (SI)(DI*2), Z28
 	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
 	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
 	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
 	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
-	VBROADCASTSS 32(DI)(R9*1), Z28
+	VBROADCASTSS (SI)(R8*1), Z28
 	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
 	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
 	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
 	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
-	VBROADCASTSS 32(DI)(R8*4), Z28
+	VBROADCASTSS (SI)(DI*4), Z28
 	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
 	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
 	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
 	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
-	VBROADCASTSS 32(DI)(R10*1), Z28
+	VBROADCASTSS (SI)(R9*1), Z28
 	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	VMOVUPS      512(R11), Z24
-	VMOVUPS      576(R11), Z25
-	VMOVUPS      640(R11), Z26
-	VMOVUPS      704(R11), Z27
-	VBROADCASTSS 64(DI), Z28
+	ADDQ         R13, SI
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)(R14*8)
+	PREFETCHT0   64(BX)(R14*8)
+	PREFETCHT0   128(BX)(R14*8)
+	PREFETCHT0   192(BX)(R14*8)
+	PREFETCHT0   20(SI)(R13*8)
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
 	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
 	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
-	VBROADCASTSS 64(DI)(R8*1), Z28
+	VBROADCASTSS (SI)(DI*1), Z28
 	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
 	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
 	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
 	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
-	VBROADCASTSS 64(DI)(R8*2), Z28
+	VBROADCASTSS (SI)(DI*2), Z28
 	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
 	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
 	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
 	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
-	VBROADCASTSS 64(DI)(R9*1), Z28
+	VBROADCASTSS (SI)(R8*1), Z28
 	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
 	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
 	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
 	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
-	VBROADCASTSS 64(DI)(R8*4), Z28
+	VBROADCASTSS (SI)(DI*4), Z28
 	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
 	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
 	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
 	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
-	VBROADCASTSS 64(DI)(R10*1), Z28
+	VBROADCASTSS (SI)(R9*1), Z28
 	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	VMOVUPS      768(R11), Z24
-	VMOVUPS      832(R11), Z25
-	VMOVUPS      896(R11), Z26
-	VMOVUPS      960(R11), Z27
-	VBROADCASTSS 96(DI), Z28
+	ADDQ         R13, SI
+	ADDQ         R14, BX
+	PREFETCHT1   64(R11)
+	PREFETCHT0   (BX)(R14*8)
+	PREFETCHT0   64(BX)(R14*8)
+	PREFETCHT0   128(BX)(R14*8)
+	PREFETCHT0   192(BX)(R14*8)
+	PREFETCHT0   20(SI)(R13*8)
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
 	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
 	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
-	VBROADCASTSS 96(DI)(R8*1), Z28
+	VBROADCASTSS (SI)(DI*1), Z28
 	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
 	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
 	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
 	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
-	VBROADCASTSS 96(DI)(R8*2), Z28
+	VBROADCASTSS (SI)(DI*2), Z28
 	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
 	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
 	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
 	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
-	VBROADCASTSS 96(DI)(R9*1), Z28
+	VBROADCASTSS (SI)(R8*1), Z28
 	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
 	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
 	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
 	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
-	VBROADCASTSS 96(DI)(R8*4), Z28
+	VBROADCASTSS (SI)(DI*4), Z28
 	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
 	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
 	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
 	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
-	VBROADCASTSS 96(DI)(R10*1), Z28
+	VBROADCASTSS (SI)(R9*1), Z28
 	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	ADDQ         $+128, DI
-	ADDQ         $+1024, R11
-	DECQ         R15
-	JNZ          loop6
+	ADDQ         R13, SI
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)(R14*8)
+	PREFETCHT0   64(BX)(R14*8)
+	PREFETCHT0   128(BX)(R14*8)
+	PREFETCHT0   192(BX)(R14*8)
+	PREFETCHT0   20(SI)(R13*8)
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (SI)(DI*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (SI)(DI*2), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (SI)(R8*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (SI)(DI*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (SI)(R9*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	ADDQ         R13, SI
+	ADDQ         R14, BX
+	PREFETCHT1   128(R11)
+	PREFETCHT0   (BX)(R14*8)
+	PREFETCHT0   64(BX)(R14*8)
+	PREFETCHT0   128(BX)(R14*8)
+	PREFETCHT0   192(BX)(R14*8)
+	PREFETCHT0   20(SI)(R13*8)
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (SI)(DI*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (SI)(DI*2), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (SI)(R8*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (SI)(DI*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (SI)(R9*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	ADDQ         R13, SI
+	ADDQ         R14, BX
+	PREFETCHT0   (BX)(R14*8)
+	PREFETCHT0   64(BX)(R14*8)
+	PREFETCHT0   128(BX)(R14*8)
+	PREFETCHT0   192(BX)(R14*8)
+	PREFETCHT0   20(SI)(R13*8)
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (SI)(DI*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (SI)(DI*2), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (SI)(R8*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (SI)(DI*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (SI)(R9*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	ADDQ         R13, SI
+	ADDQ         R14, BX
+	PREFETCHT1   192(R11)
+	ADDQ         R12, R11
+	PREFETCHT0   (BX)(R14*8)
+	PREFETCHT0   64(BX)(R14*8)
+	PREFETCHT0   128(BX)(R14*8)
+	PREFETCHT0   192(BX)(R14*8)
+	PREFETCHT0   20(SI)(R13*8)
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (SI)(DI*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (SI)(DI*2), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (SI)(R8*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (SI)(DI*4), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (SI)(R9*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	ADDQ         R13, SI
+	ADDQ         R14, BX
+	DECQ         R10
+	JNZ          turn8
 
-done7:
-otherSteps5:
-	TESTQ R14, R14
-	JZ    done9
+turned4:
+	MOVQ  152(AX), R10
+	ANDQ  $+7, R10
+	MOVQ  112(AX), R11
+	SHLQ  $0x02, R11
+	MOVQ  120(AX), R12
+	SHLQ  $0x02, R12
+	TESTQ R10, R10
+	JZ    done10
 
-loop8:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      128(R11), Z26
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS (DI), Z28
+loop9:
+	VMOVUPS      (BX), Z24
+	VMOVUPS      64(BX), Z25
+	VMOVUPS      128(BX), Z26
+	VMOVUPS      192(BX), Z27
+	VBROADCASTSS (SI), Z28
 	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
 	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
 	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
 	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
-	VBROADCASTSS (DI)(R8*1), Z28
+	VBROADCASTSS (SI)(DI*1), Z28
 	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
 	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
 	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
 	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
-	VBROADCASTSS (DI)(R8*2), Z28
+	VBROADCASTSS (SI)(DI*2), Z28
 	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
 	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
 	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
 	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
-	VBROADCASTSS (DI)(R9*1), Z28
+	VBROADCASTSS (SI)(R8*1), Z28
 	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
 	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
 	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
 	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
-	VBROADCASTSS (DI)(R8*4), Z28
+	VBROADCASTSS (SI)(DI*4), Z28
 	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
 	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
 	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
 	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
-	VBROADCASTSS (DI)(R10*1), Z28
+	VBROADCASTSS (SI)(R9*1), Z28
 	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
 	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
 	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
 	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
-	ADDQ         R12, DI
-	ADDQ         R13, R11
-	DECQ         R14
-	JNZ          loop8
+	ADDQ         R11, SI
+	ADDQ         R12, BX
+	DECQ         R10
+	JNZ          loop9
 
-done9:
+done10:
+	MOVQ    bias+24(FP), BX
+	LEAQ    (BX)(CX*4), BX
+	CMPQ    bias+24(FP), $+0
+	CMOVQEQ bias+24(FP), BX
+	MOVQ    c+0(FP), SI
+	LEAQ    (SI)(CX*4), SI
 	TESTQ   BX, BX
-	JZ      noBias10
+	JZ      noBias11
 	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z0, Z0
 	VADDPS  Z24, Z4, Z4
@@ -5117,107 +7209,118 @@ done9:
 	VADDPS  Z24, Z15, Z15
 	VADDPS  Z24, Z19, Z19
 	VADDPS  Z24, Z23, Z23
-	ADDQ    $+256, BX
 
-noBias10:
+noBias11:
 	CMPB    160(AX), $0x00
-	JE      store11
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS (DI), Z24
+	JE      store12
+	MOVQ    SI, BX
+	MOVQ    96(AX), DI
+	SHLQ    $0x02, DI
+	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z0, Z0
-	VMOVUPS 64(DI), Z24
+	VMOVUPS 64(BX), Z24
 	VADDPS  Z24, Z1, Z1
-	VMOVUPS 128(DI), Z24
+	VMOVUPS 128(BX), Z24
 	VADDPS  Z24, Z2, Z2
-	VMOVUPS 192(DI), Z24
+	VMOVUPS 192(BX), Z24
 	VADDPS  Z24, Z3, Z3
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z24
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z4, Z4
-	VMOVUPS 64(DI), Z24
+	VMOVUPS 64(BX), Z24
 	VADDPS  Z24, Z5, Z5
-	VMOVUPS 128(DI), Z24
+	VMOVUPS 128(BX), Z24
 	VADDPS  Z24, Z6, Z6
-	VMOVUPS 192(DI), Z24
+	VMOVUPS 192(BX), Z24
 	VADDPS  Z24, Z7, Z7
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z24
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z8, Z8
-	VMOVUPS 64(DI), Z24
+	VMOVUPS 64(BX), Z24
 	VADDPS  Z24, Z9, Z9
-	VMOVUPS 128(DI), Z24
+	VMOVUPS 128(BX), Z24
 	VADDPS  Z24, Z10, Z10
-	VMOVUPS 192(DI), Z24
+	VMOVUPS 192(BX), Z24
 	VADDPS  Z24, Z11, Z11
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z24
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z12, Z12
-	VMOVUPS 64(DI), Z24
+	VMOVUPS 64(BX), Z24
 	VADDPS  Z24, Z13, Z13
-	VMOVUPS 128(DI), Z24
+	VMOVUPS 128(BX), Z24
 	VADDPS  Z24, Z14, Z14
-	VMOVUPS 192(DI), Z24
+	VMOVUPS 192(BX), Z24
 	VADDPS  Z24, Z15, Z15
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z24
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z16, Z16
-	VMOVUPS 64(DI), Z24
+	VMOVUPS 64(BX), Z24
 	VADDPS  Z24, Z17, Z17
-	VMOVUPS 128(DI), Z24
+	VMOVUPS 128(BX), Z24
 	VADDPS  Z24, Z18, Z18
-	VMOVUPS 192(DI), Z24
+	VMOVUPS 192(BX), Z24
 	VADDPS  Z24, Z19, Z19
-	ADDQ    R8, DI
-	VMOVUPS (DI), Z24
+	ADDQ    DI, BX
+	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z20, Z20
-	VMOVUPS 64(DI), Z24
+	VMOVUPS 64(BX), Z24
 	VADDPS  Z24, Z21, Z21
-	VMOVUPS 128(DI), Z24
+	VMOVUPS 128(BX), Z24
 	VADDPS  Z24, Z22, Z22
-	VMOVUPS 192(DI), Z24
+	VMOVUPS 192(BX), Z24
 	VADDPS  Z24, Z23, Z23
 
-store11:
-	MOVQ    CX, DI
-	MOVQ    96(AX), R8
-	SHLQ    $0x02, R8
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, 64(DI)
-	VMOVUPS Z2, 128(DI)
-	VMOVUPS Z3, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z4, (DI)
-	VMOVUPS Z5, 64(DI)
-	VMOVUPS Z6, 128(DI)
-	VMOVUPS Z7, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z8, (DI)
-	VMOVUPS Z9, 64(DI)
-	VMOVUPS Z10, 128(DI)
-	VMOVUPS Z11, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z12, (DI)
-	VMOVUPS Z13, 64(DI)
-	VMOVUPS Z14, 128(DI)
-	VMOVUPS Z15, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z16, (DI)
-	VMOVUPS Z17, 64(DI)
-	VMOVUPS Z18, 128(DI)
-	VMOVUPS Z19, 192(DI)
-	ADDQ    R8, DI
-	VMOVUPS Z20, (DI)
-	VMOVUPS Z21, 64(DI)
-	VMOVUPS Z22, 128(DI)
-	VMOVUPS Z23, 192(DI)
-	MOVQ    128(AX), DI
-	SHLQ    $0x02, DI
-	ADDQ    DI, DX
-	ADDQ    $+256, CX
-	SUBQ    $+64, SI
-	JG      panel1
+store12:
+	MOVQ    96(AX), BX
+	SHLQ    $0x02, BX
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z6, 128(SI)
+	VMOVUPS Z7, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z10, 128(SI)
+	VMOVUPS Z11, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z13, 64(SI)
+	VMOVUPS Z14, 128(SI)
+	VMOVUPS Z15, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z16, (SI)
+	VMOVUPS Z17, 64(SI)
+	VMOVUPS Z18, 128(SI)
+	VMOVUPS Z19, 192(SI)
+	ADDQ    BX, SI
+	VMOVUPS Z20, (SI)
+	VMOVUPS Z21, 64(SI)
+	VMOVUPS Z22, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	MOVQ    128(AX), BX
+	SHLQ    $0x02, BX
+	ADDQ    BX, DX
+	ADDQ    $+64, CX
+	CMPQ    CX, cols+40(FP)
+	JLT     loop2
+
+done3:
+	MOVQ cNext+56(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, c+0(FP)
+	MOVQ aNext+64(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, a+8(FP)
+	MOVQ bNext+72(FP), CX
+	SHLQ $0x02, CX
+	ADDQ CX, b+16(FP)
+	DECQ count+48(FP)
+	JG   again1
 	VZEROUPPER
 	RET
 

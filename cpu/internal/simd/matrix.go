@@ -3,7 +3,7 @@ package simd
 const (
 	// StripRows is the number of rows of A that Multiply works on at once.
 	StripRows = 6
-	// NarrowRows is that number where C is at most one vector wide.
+	// NarrowRows is that number where C is at most half a panel wide.
 	NarrowRows = 12
 	// StripStep is the distance between the columns of a packed strip.
 	StripStep = 8
@@ -30,9 +30,24 @@ type Product struct {
 	BStep, BPanel           int
 	Rows, Cols, Depth       int
 	Add                     bool
+	// More is the number of further products of this shape. Each has its matrices so many elements after the last one's.
+	More, CNext, ANext, BNext int
+	// Ahead may be nil.
+	Ahead *Lookahead
 }
 
-func multiply(p *Product) {
+// eachOf calls one for p and each further product that it describes.
+func eachOf(p *Product, one func(Product)) {
+	for i := range 1 + p.More {
+		q := *p
+		q.C, q.A, q.B = p.C[i*p.CNext:], p.A[i*p.ANext:], p.B[i*p.BNext:]
+		one(q)
+	}
+}
+
+func multiply(p *Product) { eachOf(p, multiplyOne) }
+
+func multiplyOne(p Product) {
 	for i := range p.Rows {
 		a := p.A[i*p.AStride:]
 		for j := 0; j < p.Cols; j += plainPanel {

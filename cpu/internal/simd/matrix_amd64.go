@@ -5,112 +5,112 @@
 package simd
 
 //go:noescape
-func tile1x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile7x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile7x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile7x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile7x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile8x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile8x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile8x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile8x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile9x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile9x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile9x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile9x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile10x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile10x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile10x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile10x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile11x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile11x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile11x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile11x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile12x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile12x8MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile12x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile12x8AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x16MaskedAVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
 func packPanelsAVX2(dst []float32, src []float32, stride int, rows int, cols int)
@@ -173,112 +173,130 @@ func init() {
 }
 
 //go:noescape
-func tile1x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile7x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile7x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile8x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile8x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile9x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile9x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile10x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile10x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile11x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile11x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile12x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile12x16MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile7x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile8x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile9x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile10x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile11x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile12x32MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile1x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile2x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile4x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile5x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile3x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile6x48MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile4x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile1x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile5x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile2x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
-func tile6x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int)
+func tile3x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile4x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile4x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile5x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile5x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile6x64MaskedAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
+
+//go:noescape
+func tile6x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
 
 //go:noescape
 func packPanelsAVX512(dst []float32, src []float32, stride int, rows int, cols int)
@@ -326,6 +344,18 @@ func init() {
 		a.tiles[1][4].whole = tile5x32MaskedAVX512
 		a.tiles[1][5].masked = tile6x32MaskedAVX512
 		a.tiles[1][5].whole = tile6x32MaskedAVX512
+		a.tiles[1][6].masked = tile7x32MaskedAVX512
+		a.tiles[1][6].whole = tile7x32MaskedAVX512
+		a.tiles[1][7].masked = tile8x32MaskedAVX512
+		a.tiles[1][7].whole = tile8x32MaskedAVX512
+		a.tiles[1][8].masked = tile9x32MaskedAVX512
+		a.tiles[1][8].whole = tile9x32MaskedAVX512
+		a.tiles[1][9].masked = tile10x32MaskedAVX512
+		a.tiles[1][9].whole = tile10x32MaskedAVX512
+		a.tiles[1][10].masked = tile11x32MaskedAVX512
+		a.tiles[1][10].whole = tile11x32MaskedAVX512
+		a.tiles[1][11].masked = tile12x32MaskedAVX512
+		a.tiles[1][11].whole = tile12x32MaskedAVX512
 		a.tiles[2][0].masked = tile1x48MaskedAVX512
 		a.tiles[2][0].whole = tile1x48MaskedAVX512
 		a.tiles[2][1].masked = tile2x48MaskedAVX512

@@ -15,6 +15,8 @@ type Set struct {
 	Name string
 	// Panel is the number of columns of B that Multiply reads side by side.
 	Panel int
+	// Strided says that Multiply is as fast on rows that lie a little apart as on packed ones.
+	Strided bool
 
 	Multiply   func(p *Product)
 	PackPanels func(dst, src []float32, stride, rows, cols int)

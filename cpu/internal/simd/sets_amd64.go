@@ -23,7 +23,7 @@ var supported = sync.OnceValue(func() []*Set {
 	sets = append(sets, narrow.complete())
 	if has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512VL && has.HasBMI2 {
 		wide := narrow.with("avx512", 16, 64, loopsAVX512)
-		wide.SparseLoops = SparseLoops{}
+		wide.SparseLoops, wide.Strided = SparseLoops{}, true
 		sets = append(sets, wide.complete())
 	}
 	return sets
@@ -52,7 +52,7 @@ func (a assembly) with(name string, lanes, panel int, loops []func(*assembly)) *
 // tileTable is indexed by vectors and rows, each less one.
 type tileTable [4][NarrowRows]struct{ whole, masked tile }
 
-type tile func(c, a, b, bias *float32, p *Product, cols int)
+type tile func(c, a, b, bias *float32, p *Product, cols, count, cNext, aNext, bNext int)
 
 // complete returns the set, with the edges that the generated code leaves to Go.
 func (a *assembly) complete() *Set {
@@ -88,7 +88,7 @@ func (a *assembly) multiply(table *tileTable, p *Product) {
 	// Masks and shifts stand in for division by these powers of two, which would show on tiny products.
 	edge, shift := p.Cols&(a.Panel-1), bits.TrailingZeros(uint(a.lanes))
 	whole, most := p.Cols-edge, StripRows
-	if p.Cols <= a.lanes {
+	if p.Cols <= a.Panel/2 {
 		most = NarrowRows
 	}
 	var edgeOfB, edgeOfBias *float32
@@ -96,23 +96,33 @@ func (a *assembly) multiply(table *tileTable, p *Product) {
 		edgeOfB = &p.B[whole>>bits.TrailingZeros(uint(a.Panel))*p.BPanel]
 		edgeOfBias = unsafe.SliceData(p.Bias[min(whole, len(p.Bias)):])
 	}
-	for i, rows := 0, 0; i < p.Rows; i += rows {
-		// Two even tiles hide latency better than a full one and a sliver.
-		if rows = p.Rows - i; rows > most {
+	for i := 0; i < p.Rows; {
+		rows, strips := p.Rows-i, 1
+		count, cNext, aNext, bNext := 1+p.More, p.CNext, p.ANext, p.BNext
+		switch {
+		case rows <= most:
+		case rows < 2*most || p.More > 0:
+			// Two even tiles hide latency better than a full one and a sliver.
 			rows = min(most, (rows+1)/2)
+		default:
+			if strips = rows / most; rows%most != 0 {
+				strips--
+			}
+			rows, count, cNext, aNext, bNext = most, strips, most*p.CStride, most*p.AStride, 0
 		}
 		c, strip := p.C[i*p.CStride:], &p.A[i*p.AStride]
 		if whole > 0 {
-			table[(a.Panel-1)>>shift][rows-1].whole(&c[0], strip, &p.B[0], unsafe.SliceData(p.Bias), p, whole)
+			table[(a.Panel-1)>>shift][rows-1].whole(&c[0], strip, &p.B[0], unsafe.SliceData(p.Bias), p, whole, count, cNext, aNext, bNext)
 		}
-		if edge == 0 {
-			continue
+		if edge > 0 {
+			tiles := &table[(edge-1)>>shift][rows-1]
+			last := tiles.masked
+			if edge&(a.lanes-1) == 0 {
+				last = tiles.whole
+			}
+			last(&c[whole], strip, edgeOfB, edgeOfBias, p, edge, count, cNext, aNext, bNext)
 		}
-		if tiles := &table[(edge-1)>>shift][rows-1]; edge&(a.lanes-1) == 0 {
-			tiles.whole(&c[whole], strip, edgeOfB, edgeOfBias, p, edge)
-		} else {
-			tiles.masked(&c[whole], strip, edgeOfB, edgeOfBias, p, edge)
-		}
+		i += strips * rows
 	}
 }
 

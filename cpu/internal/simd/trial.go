@@ -77,17 +77,22 @@ func agree(set *Set, place func([]float32) []float32, tolerance float64, run fun
 
 // checkTiles reaches each height and width of tile, whole and masked.
 func checkTiles(set *Set, place func([]float32) []float32, tolerance float64) error {
-	for rows := 1; rows <= NarrowRows+1; rows++ {
+	for _, rows := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, NarrowRows, NarrowRows + 1, 3*NarrowRows + 1} {
 		for i, cols := range []int{1, 7, 8, 9, 16, 17, 32, 43, 48, 63, 64, 131} {
-			depth := 1 + (rows+2*i)%9
+			depth := 1 + (rows+3*i)%19
 			err := agree(set, place, tolerance, func(r *trial) {
 				p := Product{CStride: cols + 3, AStride: depth + 1, AStep: 1, BStep: cols + 2, BPanel: r.Panel, Rows: rows, Cols: cols, Depth: depth}
 				if i%3 == 0 {
 					p.AStride, p.AStep = 1, rows+1
 				}
-				p.A, p.B = r.random((rows-1)*p.AStride+(depth-1)*p.AStep+1), r.random(depth*p.BStep-2)
+				if i%4 == 1 {
+					p.More, p.CNext, p.ANext, p.BNext = 2, rows*p.CStride, 3, 5
+				}
+				p.A, p.B = r.random((rows-1)*p.AStride+(depth-1)*p.AStep+1+p.More*p.ANext), r.random(depth*p.BStep-2+p.More*p.BNext)
+				p.Ahead = new(Lookahead)
+				p.Ahead.Add(p.B)
 				for variant := range 4 {
-					if p.C, p.Add = r.random(rows*p.CStride-3), variant%2 == 1; variant == 2 {
+					if p.C, p.Add = r.random(rows*p.CStride-3+p.More*p.CNext), variant%2 == 1; variant == 2 {
 						p.Bias = r.random(cols)
 					}
 					r.Multiply(&p)

@@ -28,7 +28,7 @@ func (g *generator) tiles(pairs bool) {
 	}
 	for vectors := 1; vectors <= g.panelVectors; vectors++ {
 		most := simd.StripRows
-		if vectors == 1 {
+		if vectors <= g.panelVectors/2 {
 			most = simd.NarrowRows
 		}
 		for rows := 1; rows <= most; rows++ {
@@ -45,6 +45,7 @@ func (g *generator) tiles(pairs bool) {
 }
 
 // tile emits a function for t.rows rows of C. If t spans a whole panel, it goes on until cols are done.
+// It does that count times, and in between moves each matrix on by so many elements.
 func (g *generator) tile(t tile) string {
 	name := fmt.Sprintf("tile%dx%d", t.rows, t.vectors*g.lanes)
 	if t.masked {
@@ -53,133 +54,202 @@ func (g *generator) tile(t tile) string {
 	if t.pairs {
 		name += "Pairs"
 	}
-	name = g.begin(name, "(c, a, b, bias *float32, p *Product, cols int)")
-	var layout simd.Product
-	p, c, b, bias := g.param("p"), g.param("c"), g.param("b"), g.param("bias")
-	field := func(offset uintptr) mem { return mem{Base: p, Disp: int(offset)} }
-
-	masks := make([]mask, t.vectors)
-	cols := g.param("cols")
+	name = g.begin(name, "(c, a, b, bias *float32, p *Product, cols, count, cNext, aNext, bNext int)")
+	w := tileWriter{generator: g, tile: t, p: g.param("p"), masks: make([]mask, t.vectors)}
 	if t.masked {
-		g.SUBQ(imm((t.vectors-1)*g.lanes), cols)
-		masks[t.vectors-1] = g.firstLanes(cols)
+		last := g.param("cols")
+		g.SUBQ(imm((t.vectors-1)*g.lanes), last)
+		w.masks[t.vectors-1] = g.firstLanes(last)
 	}
-	manyPanels, nextPanel := t.vectors == g.panelVectors && !t.masked, g.newLabel("panel")
-	eachRowOfC := func(body func(row int, at mem)) {
-		at, stride := g.word(c), g.bytes(field(unsafe.Offsetof(layout.CStride)))
-		for row := range t.rows {
-			if row > 0 {
-				g.ADDQ(stride, at)
-			}
-			body(row, mem{Base: at})
-		}
+	again := g.newLabel("again")
+	g.place(again)
+	if t.vectors == g.panelVectors && !t.masked {
+		w.eachPanel()
+	} else {
+		w.store(w.sumOverDepth(g.param("b")), g.param("c"), g.param("bias"))
 	}
-	if manyPanels {
-		g.place(nextPanel)
-		eachRowOfC(func(_ int, at mem) {
-			for line := 0; line < t.vectors*g.lanes*floatSize; line += cacheLine {
-				g.PREFETCHT0(at.Offset(line))
-			}
-		})
+	for _, matrix := range []string{"c", "a", "b"} {
+		g.ADDQ(g.stride(matrix+"Next"), address(g.Param(matrix)))
 	}
-
-	sums := g.sumOverDepth(t, b, masks, field)
-
-	noBias, store := g.newLabel("noBias"), g.newLabel("store")
-	g.TESTQ(bias, bias)
-	g.JZ(noBias)
-	for v := range t.vectors {
-		columns := g.loadMasked(mem{Base: bias, Disp: v * g.lanes * floatSize}, masks[v])
-		for row := range sums {
-			g.VADDPS(columns, sums[row][v], sums[row][v])
-		}
-	}
-	if manyPanels {
-		g.ADDQ(imm(t.vectors*g.lanes*floatSize), bias)
-	}
-	g.place(noBias)
-	g.CMPB(field(unsafe.Offsetof(layout.Add)), imm8(0))
-	g.JE(store)
-	eachRowOfC(func(row int, at mem) {
-		for v, sum := range sums[row] {
-			g.VADDPS(g.loadMasked(at.Offset(v*g.lanes*floatSize), masks[v]), sum, sum)
-		}
-	})
-	g.place(store)
-	eachRowOfC(func(row int, at mem) {
-		for v, sum := range sums[row] {
-			g.storeMasked(at.Offset(v*g.lanes*floatSize), masks[v], sum)
-		}
-	})
-	if manyPanels {
-		g.ADDQ(g.bytes(field(unsafe.Offsetof(layout.BPanel))), b)
-		g.ADDQ(imm(t.vectors*g.lanes*floatSize), c)
-		g.SUBQ(imm(t.vectors*g.lanes), cols)
-		g.JG(nextPanel)
-	}
+	g.DECQ(address(g.Param("count")))
+	g.JG(again)
 	g.end()
 	return name
 }
 
-func (g *generator) sumOverDepth(t tile, panel reg.GPVirtual, masks []mask, field func(uintptr) mem) [][]vector {
-	var layout simd.Product
-	a := g.rowsOf(g.param("a"), g.bytes(field(unsafe.Offsetof(layout.AStride))), t.rows)
-	b := g.word(panel)
-	aStep, bStep := g.bytes(field(unsafe.Offsetof(layout.AStep))), g.bytes(field(unsafe.Offsetof(layout.BStep)))
-	sums := make([][]vector, t.rows)
-	for row := range sums {
-		sums[row] = g.several(t.vectors, g.zero)
-	}
-	addProducts := g.VFMADD231PS
-	if t.pairs {
-		addProducts = g.addPairProducts
-	}
-	multiplyAdd := func(aOffset, bOffset int) {
-		across := make([]vector, t.vectors)
-		for v := range across {
-			across[v] = g.loadMasked(mem{Base: b, Disp: bOffset + v*g.lanes*floatSize}, masks[v])
+// tileWriter emits the parts of one tile's function.
+type tileWriter struct {
+	*generator
+	tile
+	p     reg.GPVirtual
+	masks []mask
+}
+
+var product simd.Product
+
+func (w tileWriter) field(offset uintptr) mem { return mem{Base: w.p, Disp: int(offset)} }
+
+func (w tileWriter) eachRowOfC(c reg.GPVirtual, body func(row int, at mem)) {
+	stride := w.bytes(w.field(unsafe.Offsetof(product.CStride)))
+	for row := range w.rows {
+		if row > 0 {
+			w.ADDQ(stride, c)
 		}
+		body(row, mem{Base: c})
+	}
+}
+
+func (w tileWriter) eachPanel() {
+	column, b, width := w.counter(), w.param("b"), w.vectors*w.lanes
+	from := func(row reg.GPVirtual) reg.GPVirtual {
+		w.LEAQ(mem{Base: row, Index: column, Scale: floatSize}, row)
+		return row
+	}
+	w.upTo(column, address(w.Param("cols")), width, func() {
+		w.eachRowOfC(from(w.param("c")), func(_ int, at mem) {
+			for line := 0; line < width*floatSize; line += cacheLine {
+				w.PREFETCHT0(at.Offset(line))
+			}
+		})
+		sums := w.sumOverDepth(w.word(b))
+		bias := from(w.param("bias"))
+		w.CMPQ(address(w.Param("bias")), imm(0))
+		w.CMOVQEQ(address(w.Param("bias")), bias)
+		w.store(sums, from(w.param("c")), bias)
+		w.ADDQ(w.bytes(w.field(unsafe.Offsetof(product.BPanel))), b)
+	})
+}
+
+func (w tileWriter) store(sums [][]vector, c, bias reg.GPVirtual) {
+	noBias, store := w.newLabel("noBias"), w.newLabel("store")
+	w.TESTQ(bias, bias)
+	w.JZ(noBias)
+	for v := range w.vectors {
+		columns := w.loadMasked(mem{Base: bias, Disp: v * w.lanes * floatSize}, w.masks[v])
 		for row := range sums {
-			x := g.broadcast(a.at[row].Offset(aOffset))
-			for v, sum := range sums[row] {
-				addProducts(across[v], x, sum)
+			w.VADDPS(columns, sums[row][v], sums[row][v])
+		}
+	}
+	w.place(noBias)
+	w.CMPB(w.field(unsafe.Offsetof(product.Add)), imm8(0))
+	w.JE(store)
+	w.eachRowOfC(w.word(c), func(row int, at mem) {
+		for v, sum := range sums[row] {
+			w.VADDPS(w.loadMasked(at.Offset(v*w.lanes*floatSize), w.masks[v]), sum, sum)
+		}
+	})
+	w.place(store)
+	w.eachRowOfC(c, func(row int, at mem) {
+		for v, sum := range sums[row] {
+			w.storeMasked(at.Offset(v*w.lanes*floatSize), w.masks[v], sum)
+		}
+	})
+}
+
+// depthWalk is a tile's way along the depth.
+type depthWalk struct {
+	tileWriter
+	a    rowAddresses
+	b    reg.GPVirtual
+	sums [][]vector
+}
+
+func (w tileWriter) sumOverDepth(b reg.GPVirtual) [][]vector {
+	d := depthWalk{w, w.rowsOf(w.param("a"), w.bytes(w.field(unsafe.Offsetof(product.AStride))), w.rows), b, make([][]vector, w.rows)}
+	for row := range d.sums {
+		d.sums[row] = w.several(w.vectors, w.zero)
+	}
+	main := w.tile == tile{simd.StripRows, w.panelVectors, false, w.pairs}
+	if main {
+		d.wholeTurns()
+	}
+	depth := w.word(w.field(unsafe.Offsetof(product.Depth)))
+	if main {
+		w.ANDQ(imm(depthTurn-1), depth)
+	}
+	aStep, bStep := d.steps()
+	w.repeat(depth, func() {
+		d.multiplyAdd(0, 0)
+		d.advance(aStep, bStep)
+	})
+	return d.sums
+}
+
+// depthTurn is the number of steps in a turn of the main tile, which also fetches a unit of the Lookahead.
+const depthTurn = 2 * unitLines
+
+func (d depthWalk) wholeTurns() {
+	turns, done := d.word(d.field(unsafe.Offsetof(product.Depth))), d.newLabel("turned")
+	d.SHRQ(imm8(bits.TrailingZeros(depthTurn)), turns)
+	d.JZ(done)
+	ahead := d.claim(d.field(unsafe.Offsetof(product.Ahead)), turns, d.b)
+	loop := func(step func(k int)) {
+		next := d.newLabel("turn")
+		d.place(next)
+		for k := range depthTurn {
+			if step(k); k%2 == 0 {
+				ahead.fetch(k / 2)
 			}
 		}
+		d.DECQ(turns)
+		d.JNZ(next)
 	}
-	advance := func(aBytes, bBytes op) {
-		for _, base := range a.bases {
-			g.ADDQ(aBytes, base)
-		}
-		g.ADDQ(bBytes, b)
+	// The steps of packed operands become offsets. Fewer instructions matter when a core's other thread is busy.
+	aSteps := []int{1, simd.StripStep}
+	if d.wide() {
+		aSteps = aSteps[:1]
 	}
-	depth := g.word(field(unsafe.Offsetof(layout.Depth)))
-	if t == (tile{simd.StripRows, g.panelVectors, false, t.pairs}) {
-		// The steps of packed operands become offsets. Fewer instructions matter when a core's other thread is busy.
-		const turn = 4
-		bBytes := t.vectors * g.lanes * floatSize
-		for _, aBytes := range []int{floatSize, simd.StripStep * floatSize} {
-			otherSteps := g.newLabel("otherSteps")
-			g.CMPQ(aStep, imm(aBytes))
-			g.JNE(otherSteps)
-			g.CMPQ(bStep, imm(bBytes))
-			g.JNE(otherSteps)
-			turns := g.word(depth)
-			g.SHRQ(imm8(bits.TrailingZeros(turn)), turns)
-			g.ANDQ(imm(turn-1), depth)
-			g.repeat(turns, func() {
-				for k := range turn {
-					multiplyAdd(k*aBytes, k*bBytes)
-				}
-				advance(imm(turn*aBytes), imm(turn*bBytes))
-			})
-			g.place(otherSteps)
-		}
+	for _, aStep := range aSteps {
+		otherSteps, aBytes, bBytes := d.newLabel("otherSteps"), aStep*floatSize, d.vectors*d.lanes*floatSize
+		d.CMPQ(d.field(unsafe.Offsetof(product.AStep)), imm(aStep))
+		d.JNE(otherSteps)
+		d.CMPQ(d.field(unsafe.Offsetof(product.BStep)), imm(bBytes/floatSize))
+		d.JNE(otherSteps)
+		loop(func(k int) {
+			if d.multiplyAdd(k*aBytes, k*bBytes); k == depthTurn-1 {
+				d.advance(imm(depthTurn*aBytes), imm(depthTurn*bBytes))
+			}
+		})
+		d.JMP(done)
+		d.place(otherSteps)
 	}
-	g.repeat(depth, func() {
-		multiplyAdd(0, 0)
-		advance(aStep, bStep)
+	aStep, bStep := d.steps()
+	loop(func(int) {
+		// Hardware does not follow long strides.
+		d.prefetchRows(d.b, bStep, d.vectors*d.lanes*floatSize/cacheLine)
+		d.PREFETCHT0(mem{Base: d.a.bases[0], Index: aStep, Scale: 8, Disp: (d.rows - 1) * floatSize})
+		d.multiplyAdd(0, 0)
+		d.advance(aStep, bStep)
 	})
-	return sums
+	d.place(done)
+}
+
+func (d depthWalk) steps() (a, b reg.GPVirtual) {
+	return d.bytes(d.field(unsafe.Offsetof(product.AStep))), d.bytes(d.field(unsafe.Offsetof(product.BStep)))
+}
+
+func (d depthWalk) multiplyAdd(aOffset, bOffset int) {
+	addProducts := d.VFMADD231PS
+	if d.pairs {
+		addProducts = d.addPairProducts
+	}
+	across := make([]vector, d.vectors)
+	for v := range across {
+		across[v] = d.loadMasked(mem{Base: d.b, Disp: bOffset + v*d.lanes*floatSize}, d.masks[v])
+	}
+	for row, sums := range d.sums {
+		x := d.broadcast(d.a.at[row].Offset(aOffset))
+		for v, sum := range sums {
+			addProducts(across[v], x, sum)
+		}
+	}
+}
+
+func (d depthWalk) advance(aBytes, bBytes op) {
+	for _, base := range d.a.bases {
+		d.ADDQ(aBytes, base)
+	}
+	d.ADDQ(bBytes, d.b)
 }
 
 // rowAddresses reaches six rows from each base, so that few registers need to advance.
