@@ -41,7 +41,8 @@ func attendEachOnce(s *stream, k special.AttendOnce) {
 			clear(scores)
 			rows := keyRows(k.Index, first, memory[(keys+1)*lanes:])
 			w.HeadDots(scores, lanes, floats(k.Q.Data)[i*k.Q.Stride:], floats(k.K.Data), k.K.Stride, rows, k.Heads, k.HeadDim)
-			w.SoftmaxColumns(logSums, scores, keys, scale)
+			w.scores = simd.Scores{Values: scores, LogSums: logSums, Rows: keys, Seen: int32(keys), Period: simd.Group, Scale: scale}
+			w.SoftmaxColumns(&w.scores)
 			w.MixHeads(y, scores, lanes, floats(k.V.Data), k.V.Stride, rows, k.Heads, k.HeadDim)
 		}
 	})

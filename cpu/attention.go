@@ -47,25 +47,19 @@ func attend(w *worker, k *kernel.Attention, h *heads, y view, scale float32) {
 		width, seen := roundUp(count, simd.Group), h.keysSeen(k.Causal, top+count-1)
 		across := h.count * width
 		small := w.a.take((h.dim + 1) * across)
-		logSums, qT := small[:across], view{small[across:], width}
-		scores := view{w.b.take(seen * across), across}
+		logSums, qT := small[:across], view{small[across:], width, h.dim * width}
+		scores := view{w.b.take(seen * across), across, width}
 
-		w.Transpose(qT.data, width, q.at(top, 0).data, q.stride, count, h.count*h.dim)
-		for i := range h.count {
-			w.times(scores.at(0, i*width), keys.at(0, i*h.dim), qT.at(i*h.dim, 0), seen, width, h.dim, false)
+		w.Transpose(qT.data, width, q.from(top).data, q.stride, count, h.count*h.dim)
+		w.times(h, scores, keys, qT, seen, width, h.dim, false)
+		w.scores = simd.Scores{Values: scores.data, LogSums: logSums, Rows: seen, Seen: int32(h.keysSeen(k.Causal, top)), Period: int32(width), Scale: scale}
+		w.SoftmaxColumns(&w.scores)
+		for key := 0; key < seen; key += keyBlock {
+			w.transposedTimes(h, y.from(top), scores.from(key), values.from(key), count, h.dim, min(keyBlock, seen-key), key > 0)
 		}
-		if k.Causal {
-			h.hideFuture(scores, 0, seen, top)
-		}
-		w.SoftmaxColumns(logSums, scores.data, seen, scale)
 		stored := floats(k.LogSum)[(h.firstQuery+top)*k.Heads+h.first:]
 		for i := range h.count {
-			for key := 0; key < seen; key += keyBlock {
-				w.transposedTimes(y.at(top, i*h.dim), scores.at(key, i*width), values.at(key, i*h.dim), count, h.dim, min(keyBlock, seen-key), key > 0)
-			}
-			for query, logSum := range logSums[i*width:][:count] {
-				stored[query*k.Heads+i] = logSum
-			}
+			spread(stored[i:], k.Heads, logSums[i*width:][:count])
 		}
 	}
 }
@@ -77,7 +71,7 @@ func attendOnce(w *worker, k *kernel.Attention, h *heads, y view, scale float32)
 	w.Scale(scores, scores, scale)
 	top := w.Max(scores)
 	total := w.ExpSum(scores, scores, top)
-	w.times(y, view{scores, h.keys}, h.view(&k.V, h.firstKey), 1, h.dim, h.keys, false)
+	w.times(h, y, view{data: scores, stride: h.keys}, h.view(&k.V, h.firstKey), 1, h.dim, h.keys, false)
 	w.Scale(y.data[:h.dim], y.data, 1/total)
 	floats(k.LogSum)[h.firstQuery*k.Heads+h.first] = top + float32(math.Log(float64(total)))
 }
@@ -107,41 +101,35 @@ func attendGrad(w *worker, k *kernel.AttentionGrad, h *heads, scale float32) {
 	for top := last; top >= 0; top -= queryBlock {
 		first, count := h.firstQuery+top, min(queryBlock, h.queries-top)
 		q, dq, corner := h.view(&f.Q, first), h.view(&k.DQ, first), first*dense+h.first*h.dim
-		y, dy := view{floats(f.Y)[corner:], dense}, view{floats(k.DY)[corner:], dense}
+		dy := view{floats(k.DY)[corner:], dense, h.dim}
 		width, seen := roundUp(count, simd.Group), h.keysSeen(f.Causal, top+count-1)
 		across := h.count * width
 		tile := min(keyBlock, seen) * across
 		small, tiles := w.a.take(2*(h.dim+1)*across), w.b.take(2*tile)
-		logSums, dots := small[:across], small[across:2*across]
-		qT, dyT := view{small[2*across:], width}, view{small[(2+h.dim)*across:], width}
-		scores, grads := view{tiles, across}, view{tiles[tile:], across}
+		qT, dyT := view{small[2*across:], width, h.dim * width}, view{small[(2+h.dim)*across:], width, h.dim * width}
+		scores, grads := view{tiles, across, width}, view{tiles[tile:], across, width}
 
 		w.Transpose(qT.data, width, q.data, q.stride, count, h.count*h.dim)
 		w.Transpose(dyT.data, width, dy.data, dense, count, h.count*h.dim)
 		clear(small[:2*across])
-		stored := floats(f.LogSum)[first*f.Heads+h.first:]
+		logSums, stored := small[:across], floats(f.LogSum)[first*f.Heads+h.first:]
 		for i := range h.count {
-			w.Dots(dots[i*width:][:count], y.data[i*h.dim:], dense, dy.data[i*h.dim:], dense, h.dim)
-			for query := range count {
-				logSums[i*width+query] = stored[query*f.Heads+i]
-			}
+			collect(logSums[i*width:][:count], stored[i:], f.Heads)
+		}
+		var dots []float32
+		for i := 0; i < h.count && seen > keyBlock; i++ {
+			dots = small[across : 2*across]
+			w.Dots(dots[i*width:][:count], floats(f.Y)[corner+i*h.dim:], dense, dy.data[i*h.dim:], dense, h.dim)
 		}
 		for key := 0; key < seen; key += keyBlock {
 			n := min(keyBlock, seen-key)
-			for i := range h.count {
-				w.times(scores.at(0, i*width), keys.at(key, i*h.dim), qT.at(i*h.dim, 0), n, width, h.dim, false)
-				w.times(grads.at(0, i*width), values.at(key, i*h.dim), dyT.at(i*h.dim, 0), n, width, h.dim, false)
-			}
-			if f.Causal {
-				h.hideFuture(scores, key, n, top)
-			}
-			w.SoftmaxColumnsGrad(logSums, dots, scores.data, grads.data, n, scale)
-			for i := range h.count {
-				column, ownGrads := i*h.dim, grads.at(0, i*width)
-				w.times(dValues.at(key, column), scores.at(0, i*width), dy.at(0, column), n, h.dim, count, top != last)
-				w.times(dKeys.at(key, column), ownGrads, q.at(0, column), n, h.dim, count, top != last)
-				w.transposedTimes(dq.at(0, column), ownGrads, keys.at(key, column), count, h.dim, n, key > 0)
-			}
+			w.times(h, scores, keys.from(key), qT, n, width, h.dim, false)
+			w.times(h, grads, values.from(key), dyT, n, width, h.dim, false)
+			w.scores = simd.Scores{Values: tiles, LogSums: logSums, Rows: n, Seen: int32(h.keysSeen(f.Causal, top) - key), Period: int32(width), Scale: scale}
+			w.SoftmaxColumnsGrad(&w.scores, grads.data, dots)
+			w.times(h, dValues.from(key), scores, dy, n, h.dim, count, top != last)
+			w.times(h, dKeys.from(key), grads, q, n, h.dim, count, top != last)
+			w.transposedTimes(h, dq, grads, keys.from(key), count, h.dim, n, key > 0)
 		}
 	}
 }
@@ -153,35 +141,24 @@ func (h *heads) keysSeen(causal bool, query int) int {
 	return h.keys
 }
 
-// hideFuture sets to -Inf the scores of n keys, from firstKey on, for the queries that precede them.
-func (h *heads) hideFuture(scores view, firstKey, n, firstQuery int) {
-	seenByAll, width := h.keysSeen(true, firstQuery), scores.stride/h.count
-	for key := max(firstKey, seenByAll); key < firstKey+n; key++ {
-		for column := 0; column < scores.stride; column += width {
-			hidden := scores.at(key-firstKey, column).data[:key-seenByAll+1]
-			for i := range hidden {
-				hidden[i] = minusInfinity
-			}
-		}
-	}
-}
-
-// times stores a b in c (rows, cols), or adds it, without packing.
-func (w *worker) times(c, a, b view, rows, cols, depth int, add bool) {
-	w.product.AStride, w.product.AStep = a.stride, 1
-	w.multiplyViews(c, a, b, rows, cols, depth, add)
+// times stores each head's a b in c (rows, cols), or adds it, without packing.
+func (w *worker) times(h *heads, c, a, b view, rows, cols, depth int, add bool) {
+	p := w.describe(h, &c, &a, &b)
+	p.AStride, p.AStep, p.Rows, p.Cols, p.Depth, p.Add = a.stride, 1, rows, cols, depth, add
+	w.Multiply(p)
 }
 
 // transposedTimes is times for aᵀ b.
-func (w *worker) transposedTimes(c, a, b view, rows, cols, depth int, add bool) {
-	w.product.AStride, w.product.AStep = 1, a.stride
-	w.multiplyViews(c, a, b, rows, cols, depth, add)
+func (w *worker) transposedTimes(h *heads, c, a, b view, rows, cols, depth int, add bool) {
+	p := w.describe(h, &c, &a, &b)
+	p.AStride, p.AStep, p.Rows, p.Cols, p.Depth, p.Add = 1, a.stride, rows, cols, depth, add
+	w.Multiply(p)
 }
 
-func (w *worker) multiplyViews(c, a, b view, rows, cols, depth int, add bool) {
+func (w *worker) describe(h *heads, c, a, b *view) *simd.Product {
 	p := &w.product
-	p.C, p.A, p.B, p.Bias = c.data, a.data, b.data, nil
+	p.C, p.A, p.B, p.Bias, p.Ahead = c.data, a.data, b.data, nil, nil
 	p.CStride, p.BStep, p.BPanel = c.stride, b.stride, w.Panel
-	p.Rows, p.Cols, p.Depth, p.Add = rows, cols, depth, add
-	w.Multiply(p)
+	p.More, p.CNext, p.ANext, p.BNext = h.count-1, c.next, a.next, b.next
+	return p
 }

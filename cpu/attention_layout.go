@@ -116,17 +116,17 @@ func eachHead(k *kernel.Attention, from, to int, visit func(heads)) {
 	}
 }
 
-// view is a matrix from some row and column on.
+// view is a head's matrix from some row on. The following head's begins next elements later.
 type view struct {
-	data   []float32
-	stride int
+	data         []float32
+	stride, next int
 }
 
 func (h *heads) view(m *kernel.Strided, firstRow int) view {
-	return view{floats(m.Data)[firstRow*m.Stride+h.first*h.dim:], m.Stride}
+	return view{floats(m.Data)[firstRow*m.Stride+h.first*h.dim:], m.Stride, h.dim}
 }
 
-func (v view) at(row, column int) view { return view{v.data[row*v.stride+column:], v.stride} }
+func (v view) from(row int) view { return view{v.data[row*v.stride:], v.stride, v.next} }
 
 func (h *heads) clear(m *kernel.Strided, firstRow, rows int) {
 	for i := range rows {

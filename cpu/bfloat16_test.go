@@ -19,17 +19,6 @@ func nearestBFloat16(x float64) float64 {
 	return math.Ldexp(math.RoundToEven(fraction*256)/256, exponent)
 }
 
-// roundedProduct returns A B from rounded factors, where a and b give an element.
-func roundedProduct(rows, cols, depth int, a, b func(i, k int) float64) []float64 {
-	c := make([]float64, rows*cols)
-	for i := range c {
-		for k := range depth {
-			c[i] += a(i/cols, k) * b(i%cols, k)
-		}
-	}
-	return c
-}
-
 // withPairs gives a set the plain MultiplyPairs if it has none, so that its packing and Pair are tested on any processor.
 func withPairs(set *simd.Set) *simd.Set {
 	if set.MultiplyPairs != nil {
@@ -65,20 +54,13 @@ func TestBFloat16Products(t *testing.T) {
 	})
 }
 
-// bfloat16Layer checks a layer's products, and returns them. X and DY are mostly zeros where the shape allows skipping them.
+// bfloat16Layer checks a layer's products, and returns them.
 func bfloat16Layer(t *testing.T, set *simd.Set, form factorForm, threads int, s linearShape) []float32 {
 	p := newProcessor(withPairs(set), threads, 0)
 	defer p.Close()
 	p.form = form
 	f := &fixture{T: t, rng: rand.New(rand.NewPCG(1, 2)), stream: newStream(p)}
 	x, w, dy := f.random(s.rows*s.in), f.random(s.out*s.in), f.random(s.rows*s.out)
-	for _, values := range [][]float32{floats(x), floats(dy)} {
-		for i := range values {
-			if s.out%simd.SparseBlock == 0 && f.rng.IntN(4) > 0 {
-				values[i] = 0
-			}
-		}
-	}
 	y, dx, dw, again := f.output(s.rows*s.out), f.output(s.rows*s.in), f.of(make([]float32, s.out*s.in)...), f.output(s.rows*s.out)
 	launch(f, kernel.Linear{Y: y, X: x, W: w, Rows: s.rows, In: s.in, Out: s.out})
 	launch(f, kernel.LinearGrad{DX: dx, DW: dw, DY: dy, X: x, W: w, Rows: s.rows, In: s.in, Out: s.out})
@@ -90,10 +72,10 @@ func bfloat16Layer(t *testing.T, set *simd.Set, form factorForm, threads int, s 
 		}
 		return func(i, k int) float64 { return values[i*rowStep+k*depthStep] }
 	}
-	wantY := roundedProduct(s.rows, s.out, s.in, element(x, s.in, 1), element(w, s.in, 1))
+	wantY := product(s.rows, s.out, s.in, element(x, s.in, 1), element(w, s.in, 1))
 	f.near("Y", y, wantY, sumTolerance(s.in))
-	f.near("DX", dx, roundedProduct(s.rows, s.in, s.out, element(dy, s.out, 1), element(w, 1, s.in)), sumTolerance(s.out))
-	f.near("DW", dw, roundedProduct(s.out, s.in, s.rows, element(dy, 1, s.out), element(x, 1, s.in)), sumTolerance(s.rows))
+	f.near("DX", dx, product(s.rows, s.in, s.out, element(dy, s.out, 1), element(w, 1, s.in)), sumTolerance(s.out))
+	f.near("DW", dw, product(s.out, s.in, s.rows, element(dy, 1, s.out), element(x, 1, s.in)), sumTolerance(s.rows))
 	if s.in > 0 {
 		var weights packed
 		weights.fill(f.stream.workers[0], operand{floats(w), s.in, true}, s.in, s.out)

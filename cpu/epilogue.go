@@ -66,6 +66,10 @@ func applyEpilogue(w *worker, e *kernel.Epilogue, b *block, y, between, x []floa
 	}
 }
 
+func applyInPlace(w *worker, e *kernel.Epilogue, b *block, y []float32) {
+	applyEpilogue(w, e, b, y, y, y)
+}
+
 func applyDropout(w *worker, d *kernel.Dropout, b *block, y, x []float32) {
 	keys, sequence, position := w.rowKeys[:b.bottom-b.top], ints(d.Sequence)[b.top:], ints(d.Position)[b.top:]
 	for i := range keys {

@@ -28,10 +28,6 @@ type operand struct {
 	transposed bool
 }
 
-func (o *operand) isDense(rows, cols int) bool {
-	return o.transposed && o.stride == rows || !o.transposed && o.stride == cols
-}
-
 // gemm is C = epilogue(A B), or C += A B, for a dense C (rows, cols).
 type gemm struct {
 	c                 []float32
@@ -39,20 +35,12 @@ type gemm struct {
 	rows, cols, depth int
 	add               bool
 	epilogue          kernel.Epilogue
-	// sparse skips the zeros of A, and flipped then says that c is stored transposed.
-	sparse, flipped bool
-	// wanted, unless nil, makes a sparse product skip the elements of C where it is 0 instead.
-	wanted []float32
 }
 
 func (g *gemm) cost() int { return g.rows * g.cols * ceilDiv(g.depth+1, productsPerElement) }
 
 // runPart computes one cell of a grid over C. Each part packs for itself, so parts never wait for each other.
 func (g *gemm) runPart(w *worker, part, parts int) {
-	if g.sparse {
-		g.runSparsePart(w, part, parts)
-		return
-	}
 	down, across := g.grid(parts)
 	strips, panels := ceilDiv(g.rows, simd.StripRows), ceilDiv(g.cols, w.Panel)
 	i, j := part/across, part%across
@@ -194,6 +182,5 @@ func (g *gemm) runUnpacked(w *worker, top, bottom, left, right int) {
 // finish applies the rest of the epilogue to a piece of C that has its bias and is still in the first-level cache.
 func (g *gemm) finish(w *worker, top, bottom, left, right int) {
 	b := block{top, bottom, left, right, g.cols}
-	c := b.of(g.c)
-	applyEpilogue(w, &g.epilogue, &b, c, c, c)
+	applyInPlace(w, &g.epilogue, &b, b.of(g.c))
 }

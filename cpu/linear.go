@@ -19,9 +19,6 @@ func checkLinearGrad(c checker, k kernel.LinearGrad) checker {
 	if !k.DX.IsNone() {
 		c = c.floats("DX", k.DX, k.Rows, k.In).floats("W", k.W, k.Out, k.In)
 	}
-	if k.Rectified {
-		c = c.floats("X", k.X, k.Rows, k.In)
-	}
 	if !k.DW.IsNone() {
 		c = c.floats("DW", k.DW, k.Out, k.In).floats("X", k.X, k.Rows, k.In)
 	}
@@ -34,9 +31,6 @@ func linearGrad(s *stream, k kernel.LinearGrad) {
 		p.list[p.count] = gemm{
 			c: floats(k.DX), a: operand{floats(k.DY), k.Out, false}, b: operand{floats(k.W), k.In, false},
 			rows: k.Rows, cols: k.In, depth: k.Out, add: k.Accumulate,
-		}
-		if k.Rectified {
-			p.list[p.count].skipUnwanted(s.workers[0], floats(k.X))
 		}
 		p.count++
 	}
@@ -60,17 +54,6 @@ type products struct {
 func multiply(s *stream, p products) {
 	cost := p.list[0].cost() + p.list[1].cost()
 	if cost == 0 {
-		return
-	}
-	even := true
-	for i := range p.count {
-		p.list[i].skipZeros(s.workers[0])
-		even = even && p.list[i].sparse == p.list[0].sparse
-	}
-	if !even {
-		for _, g := range p.list {
-			multiply(s, products{count: 1, list: [2]gemm{g}})
-		}
 		return
 	}
 	if p.each = s.partsFor(cost); p.each%p.count == 0 {

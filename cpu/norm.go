@@ -57,6 +57,6 @@ func (k *layerNormGradJob) runChunk(w *worker, chunk int) {
 			dx = floats(k.DX)[top*k.Cols:]
 		}
 		w.NormalizeGrad(floats(k.Stats)[2*top:2*bottom], dx, sums[:k.Cols], sums[k.Cols:],
-			floats(k.DY)[top*k.Cols:], floats(k.X)[top*k.Cols:], floats(k.Gain)[:k.Cols], k.Accumulate)
+			floats(k.DY)[top*k.Cols:], floats(k.X)[top*k.Cols:], floats(k.Gain)[:k.Cols], w.b.take(2*mostPieceRows), k.Accumulate)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/gopipe/gopipe/internal/special"
 )
 
-func TestPackedLinearGivesARowTheSameBitsInAnyBatchAndLayout(t *testing.T) {
+func TestPackedLinearGivesARowTheSameBitsInAnyBatch(t *testing.T) {
 	for _, size := range [][3]int{{0, 5, 3}, {1, 1, 1}, {7, 13, 43}, {103, 128, 160}, {20, 320, 550}} {
 		for _, plain := range []bool{false, true} {
 			verify(t, fmt.Sprint(size, plain), func(f *fixture) {
@@ -19,11 +19,8 @@ func TestPackedLinearGivesARowTheSameBitsInAnyBatchAndLayout(t *testing.T) {
 				if !plain {
 					epilogue = kernel.Epilogue{Bias: f.random(out), Activation: kernel.ReLU, Residual: f.random(rows * out)}
 				}
-				for i, value := range floats(x) {
-					floats(x)[i] = max(value-1, 0)
-				}
-				multiply := func(sample device.Buffer, first int) device.Buffer {
-					pack := special.PackWeight{W: weight, Sample: sample, In: in, Out: out}
+				multiply := func(first int) device.Buffer {
+					pack := special.PackWeight{W: weight, In: in, Out: out}
 					pack.Packed = f.output(pack.Len())
 					launch(f, pack)
 					k := special.PackedLinear{
@@ -44,16 +41,12 @@ func TestPackedLinearGivesARowTheSameBitsInAnyBatchAndLayout(t *testing.T) {
 						want[i] = max(want[i]+float64(floats(epilogue.Bias)[i%out]), 0) + float64(floats(epilogue.Residual)[i])
 					}
 				}
-				dense := multiply(device.Buffer{}, 0)
+				dense := multiply(0)
 				if f.judge {
 					f.near("Y", dense, want, sumTolerance(in))
 				}
-				for _, first := range []int{0, max(rows-1, 0)} {
-					for _, sample := range []device.Buffer{{}, x} {
-						if !slices.Equal(floats(multiply(sample, first)), floats(dense)[first*out:]) {
-							f.Errorf("the rows from %d on differ, with a sample of %d", first, sample.Len())
-						}
-					}
+				if last := max(rows-1, 0); !slices.Equal(floats(multiply(last)), floats(dense)[last*out:]) {
+					f.Error("the last row differs on its own")
 				}
 			})
 		}

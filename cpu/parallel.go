@@ -15,9 +15,11 @@ type worker struct {
 	*simd.Set
 	form               factorForm
 	product            simd.Product
+	sparse             simd.SparseProduct
+	scores             simd.Scores
 	ahead              simd.Lookahead
 	a, b, c, converted scratch
-	marks              []uint64
+	marks              markScratch
 	rowKeys            [mostPieceRows]uint64
 	_                  [cacheLine]byte // Keeps the next worker off these cache lines.
 }

@@ -1,141 +1,107 @@
 package cpu
 
-import (
-	"math"
+import "github.com/gopipe/gopipe/cpu/internal/simd"
 
-	"github.com/gopipe/gopipe/cpu/internal/simd"
-)
+// side is the number of hidden units that go together, and the number of rows in a square of them.
+const side = simd.SparseBlock
 
-// What follows a ReLU, and the gradient before it, is mostly zeros: nine tenths in a trained
-// Transformer. Four of a feed-forward part's six products have such an operand, and can skip them.
-const (
-	// mostDensity is the share of non-zeros up to which skipping the rest pays.
-	mostDensity    = 0.5
-	densitySamples = 256
-	// leastSparseRows repay packing B.
-	leastSparseRows = 16
-	// sparseRows of A pass over a square of B while it is in the first-level cache.
-	sparseRows = 128
-)
-
-// skipZeros makes g a product that skips the zeros of its A, if an operand has enough of them.
-// The choice depends on the operands alone, so it is the same at any number of threads.
-func (g *gemm) skipZeros(w *worker) {
-	if g.sparse || !w.skipsZeros() || g.cols%simd.SparseBlock != 0 || min(g.rows, g.depth) < leastSparseRows {
-		return
-	}
-	if !g.a.isDense(g.rows, g.depth) || !g.b.isDense(g.depth, g.cols) {
-		return
-	}
-	switch {
-	case (g.a.transposed || g.depth%simd.SparseBlock == 0) && density(g.a.data[:g.rows*g.depth]) <= mostDensity:
-		g.sparse = true
-	case g.a.transposed && !g.b.transposed && g.add && g.rows%simd.SparseBlock == 0 && density(g.b.data[:g.depth*g.cols]) <= mostDensity:
-		// Cᵀ += Bᵀ Aᵀ
-		g.sparse, g.flipped, g.rows, g.cols = true, true, g.cols, g.rows
-		g.a.data, g.a.stride, g.b.data, g.b.stride = g.b.data, g.b.stride, g.a.data, g.a.stride
-	}
+// slabs is a matrix cut into dense slabs of the columns that a sparse loop takes at once.
+type slabs struct {
+	data       []float32
+	rows, cols int
 }
 
-func (w *worker) skipsZeros() bool { return w.MultiplySparse != nil && w.form != paired }
+func (m slabs) at(row, column int) []float32 { return m.data[column*m.rows+row*m.cols:] }
 
-func (w *worker) takeMarks(n int) []uint64 {
-	if n > len(w.marks) {
-		w.marks = make([]uint64, max(n, sparseRows))
+// slabsIn lays a matrix (rows, width) over data.
+func (w *worker) slabsIn(data []float32, rows, width int) slabs {
+	if width%w.SparseCols == 0 {
+		return slabs{data, rows, w.SparseCols}
 	}
-	return w.marks[:n]
+	return slabs{data, rows, side}
 }
 
-// density estimates the share of values that are not 0.
-func density(values []float32) float64 {
-	nonZeros := 0
-	for i := range uint32(densitySamples) {
-		// Multiples of the golden ratio spread over rows and columns alike.
-		magnitude := math.Float32bits(values[uint64(i*0x9e3779b9)*uint64(len(values))>>32]) << 1
-		// Without a branch, the loads overlap.
-		nonZeros += int((uint64(magnitude) + math.MaxUint32) >> 32)
+// asSlabs returns the dense factor (rows, width), from room unless it can stay where it is.
+func (w *worker) asSlabs(room *scratch, factor []float32, rows, width int) slabs {
+	m := w.slabsIn(factor, rows, width)
+	if m.cols == width && w.form == unrounded {
+		return m
 	}
-	return float64(nonZeros) / densitySamples
-}
-
-// runSparsePart computes some whole rows of C.
-func (g *gemm) runSparsePart(w *worker, part, parts int) {
-	groups := ceilDiv(g.rows, simd.Group)
-	top, bottom := cut(groups, part, parts)*simd.Group, min(cut(groups, part+1, parts)*simd.Group, g.rows)
-	if top >= bottom {
-		return
-	}
-	if g.wanted != nil {
-		g.runMarked(w, top, bottom)
-		return
-	}
-	if g.flipped {
-		c := w.c.take((bottom - top) * g.cols)
-		w.Transpose(c, g.cols, g.c[top:], g.rows, g.cols, bottom-top)
-		g.addSparse(w, c, top, bottom)
-		w.Transpose(g.c[top:], g.rows, c, g.cols, bottom-top, g.cols)
-		return
-	}
-	for i := top; i < bottom && !g.add; i++ {
-		if c := row(g.c, i, g.cols); g.epilogue.Bias.IsNone() {
-			clear(c)
-		} else {
-			copy(c, floats(g.epilogue.Bias))
-		}
-	}
-	g.addSparse(w, g.c[top*g.cols:], top, bottom)
-	for i, rows := top, rowsPerPiece(g.cols); i < bottom; i += rows {
-		g.finish(w, i, min(i+rows, bottom), 0, g.cols)
-	}
-}
-
-// addSparse adds the product's rows from top up to bottom to c, which begins at top.
-func (g *gemm) addSparse(w *worker, c []float32, top, bottom int) {
-	const side = simd.SparseBlock
-	for k := 0; k < g.depth; k += side {
-		depth := min(side, g.depth-k)
-		b := g.packSquares(w, k, depth)
-		for i := top; i < bottom; i += sparseRows {
-			rows := min(sparseRows, bottom-i)
-			a, stride := g.sparseBlock(w, i, rows, k, depth)
-			a, stride = w.convertRows(a, stride, rows, side)
-			marks := w.takeMarks(rows)
-			w.MarkNonZeros(marks, a, stride)
-			for j := 0; j < g.cols; j += side {
-				w.MultiplySparse(marks, c[(i-top)*g.cols+j:], g.cols, a, stride, b[j*side:])
+	m.data = room.take(rows * width)
+	for i := range rows {
+		for j := 0; j < width; j += m.cols {
+			if to, from := m.at(i, j)[:m.cols], factor[i*width+j:]; w.form == unrounded {
+				copy(to, from)
+			} else {
+				w.Round(to, from)
 			}
 		}
 	}
+	return m
 }
 
-// packSquares copies rows of B, from k on, into one square block after another.
-func (g *gemm) packSquares(w *worker, k, depth int) []float32 {
-	const side = simd.SparseBlock
-	packed := w.b.take(side * g.cols)
-	for j := 0; j < g.cols; j += side {
-		square := packed[j*side:]
-		if g.b.transposed {
-			w.Transpose(square, side, g.b.data[j*g.b.stride+k:], g.b.stride, side, depth)
-			continue
-		}
-		for i := range depth {
-			copy(row(square, i, side), g.b.data[(k+i)*g.b.stride+j:])
-		}
+// packSparse fills m with the transpose of the first side columns of a weight (out, in).
+func packSparse(w *worker, m slabs, weight []float32, in, out int) {
+	for j := 0; j < out; j += m.cols {
+		w.Transpose(m.at(0, j), m.cols, weight[j*in:], in, m.cols, side)
 	}
-	w.convertPacked(packed, side, side)
-	return packed
+	w.roundFactor(m.data[:side*out])
 }
 
-// sparseBlock returns rows of A from (i, k) on, with zeros beyond depth, and their stride.
-func (g *gemm) sparseBlock(w *worker, i, rows, k, depth int) ([]float32, int) {
-	const side = simd.SparseBlock
-	if !g.a.transposed {
-		return g.a.data[i*g.a.stride+k:], g.a.stride
+// roundFactor rounds, in place, a factor of the sparse loops, which take no pairs.
+func (w *worker) roundFactor(values []float32) {
+	if w.form != unrounded {
+		w.Round(values, values)
 	}
-	block := w.a.take(sparseRows * side)
-	w.Transpose(block, side, g.a.data[k*g.a.stride+i:], g.a.stride, depth, rows)
-	for r := 0; r < rows && depth < side; r++ {
-		clear(row(block, r, side)[depth:])
+}
+
+// sparseRows is some rows of side hidden units.
+type sparseRows struct {
+	values []float32
+	marks  []uint64
+}
+
+// eachSlab runs a loop on s, each slab of b (side, width), and those columns of the dense c.
+func (w *worker) eachSlab(loops *[2]func(*simd.SparseProduct), s sparseRows, b slabs, c []float32, width int) {
+	p := &w.sparse
+	*p = simd.SparseProduct{CStride: width, Cols: b.cols, Ahead: &w.ahead}
+	for j := 0; j < width; j += b.cols {
+		// A call fetches ahead from one stretch only, so it stays short.
+		for i := 0; i < len(s.marks); i += side {
+			p.Marks, p.S, p.B, p.C, p.Add = s.marks[i:min(i+side, len(s.marks))], s.values[i*side:], b.at(0, j), c[i*width+j:], j > 0
+			loops[b.cols/side-1](p)
+		}
 	}
-	return block, side
+}
+
+// transposeMarks returns the marks of s by columns, square after square.
+func (w *worker) transposeMarks(s sparseRows) []uint64 {
+	squares := w.marks.take(roundUp(len(s.marks), side))
+	clear(squares[copy(squares, s.marks):])
+	for i := 0; i < len(squares); i += side {
+		simd.TransposeMarks((*[side]uint64)(squares[i:]))
+	}
+	return squares
+}
+
+// addTransposedProduct adds sᵀ b to c (side, width), given the marks of s by columns.
+func (w *worker) addTransposedProduct(c []float32, s sparseRows, b slabs, width int) {
+	p := &w.sparse
+	*p = simd.SparseProduct{CStride: width, Cols: b.cols, Ahead: &w.ahead}
+	for j := 0; j < width; j += b.cols {
+		for i := 0; i < b.rows; i += side {
+			p.Marks, p.S, p.B, p.C = s.marks[i:i+side], s.values[i*side:], b.at(i, j), c[j:]
+			w.MultiplySparseTransposed[b.cols/side-1](p)
+		}
+	}
+}
+
+// markScratch is scratch for marks.
+type markScratch []uint64
+
+func (s *markScratch) take(n int) []uint64 {
+	if n > len(*s) {
+		*s = make([]uint64, 2*n)
+	}
+	return (*s)[:n]
 }

@@ -18,8 +18,6 @@ type LinearGrad struct {
 	DX, DW, DY, X, W device.Buffer
 	Rows, In, Out    int
 	Accumulate       bool
-	// Rectified says that X comes from a ReLU, so that a device may take DY W for 0 wherever X is 0.
-	Rectified bool
 }
 
 // Kernel names the kernel.

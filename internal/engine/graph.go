@@ -52,6 +52,17 @@ func (h Handle) compiled() *Graph { return h.graph }
 // Of returns the form in which a *graph.Graph runs.
 func Of(g interface{ compiled() *Graph }) *Graph { return g.compiled() }
 
+// PassHandle is to graph.Pass what Handle is to graph.Graph.
+type PassHandle struct{ pass *Pass }
+
+// Handle returns what a graph.Pass embeds.
+func (p *Pass) Handle() PassHandle { return PassHandle{p} }
+
+func (h PassHandle) running() *Pass { return h.pass }
+
+// PassOf returns what a *graph.Pass views, for built-in layers.
+func PassOf(p interface{ running() *Pass }) *Pass { return p.running() }
+
 // GradientLen returns the length of Gradient.Sum.
 func (g *Graph) GradientLen() int { return g.TrainedLen + len(g.Objectives) + g.StatisticsLen }
 

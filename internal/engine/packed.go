@@ -9,7 +9,7 @@ import (
 // packedWeights holds matrices in the layout that the device multiplies fastest, for as long as they do not change.
 type packedWeights struct {
 	holders  int
-	matrices map[device.Buffer]device.Buffer
+	matrices map[special.PackWeight]device.Buffer
 }
 
 // HoldWeights promises that no weights change until release is called, so that each matrix is packed only once.
@@ -20,7 +20,7 @@ func (m *Model) HoldWeights() (release func()) {
 		return func() {}
 	}
 	if p.packed.holders++; p.packed.holders == 1 {
-		p.packed.matrices = map[device.Buffer]device.Buffer{}
+		p.packed.matrices = map[special.PackWeight]device.Buffer{}
 	}
 	return func() {
 		if p.packed.holders--; p.packed.holders > 0 {
@@ -39,13 +39,26 @@ func (p *Pass) Multiply(k kernel.Linear) {
 		device.Launch(p.Stream, k)
 		return
 	}
-	matrix, known := p.packed.matrices[k.W]
-	if !known {
-		pack := special.PackWeight{W: k.W, Sample: k.X, In: k.In, Out: k.Out}
-		pack.Packed = p.Pool.Get(k.W.Type(), pack.Len())
-		device.Launch(p.Stream, pack)
-		matrix, p.packed.matrices[k.W] = pack.Packed, pack.Packed
-	}
-	k.W = matrix
+	k.W = p.packedWeight(k, false)
 	device.Launch(p.Stream, special.PackedLinear(k))
+}
+
+// FeedForward is Multiply for two products.
+func (p *Pass) FeedForward(k special.FeedForward) {
+	if k.Packed = p.packed.holders > 0; k.Packed {
+		k.First.W, k.Second.W = p.packedWeight(k.First, false), p.packedWeight(k.Second, true)
+	}
+	device.Launch(p.Stream, k)
+}
+
+func (p *Pass) packedWeight(k kernel.Linear, sparse bool) device.Buffer {
+	pack := special.PackWeight{W: k.W, In: k.In, Out: k.Out, Sparse: sparse}
+	matrix, known := p.packed.matrices[pack]
+	if !known {
+		matrix = p.Pool.Get(k.W.Type(), pack.Len())
+		p.packed.matrices[pack] = matrix
+		pack.Packed = matrix
+		device.Launch(p.Stream, pack)
+	}
+	return matrix
 }

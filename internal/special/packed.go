@@ -10,15 +10,15 @@ import (
 type PackWeight struct {
 	// Packed has Len elements of W's type.
 	Packed, W device.Buffer
-	// Sample, unless none, is a typical X. It may choose the layout, which changes the speed but no result.
-	Sample  device.Buffer
-	In, Out int
+	In, Out   int
+	// Sparse lays it out as the second weight of a FeedForward instead.
+	Sparse bool
 }
 
 // Len returns the room that any device needs.
 func (k PackWeight) Len() int {
-	const header, widestPanel = 16, 64
-	return header + (k.Out+widestPanel-1)/widestPanel*widestPanel*k.In
+	const widestPanel = 64
+	return (k.Out + widestPanel - 1) / widestPanel * widestPanel * k.In
 }
 
 // Kernel names the kernel.

@@ -70,15 +70,6 @@ func (b *Builder) Input(key, name string, kind Kind) (*Value, error) {
 	return nil, b.Errorf(key, "%s needs %v, but %q is %v: %s", key, kind, name, v.Kind(), fix)
 }
 
-// Producer returns the layer that computes v, as it was emitted, or nil for a data field.
-func (b *Builder) Producer(v *Value) Layer {
-	calls := b.assembly.graph.calls
-	if i := slices.IndexFunc(calls, func(c call) bool { return c.output == v }); i >= 0 {
-		return calls[i].layer
-	}
-	return nil
-}
-
 // Add declares a node inside this one, and returns the full name by which others can read it.
 // A block adds its parts, then returns the Value of the last.
 func (b *Builder) Add(name string, op Op) string {

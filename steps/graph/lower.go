@@ -73,7 +73,7 @@ func (l loweredLayer) Idle(p *engine.Pass, backward bool) {
 
 func viewOf(run *engine.Pass) *Pass {
 	if run.View == nil {
-		run.View = &Pass{run: run, tables: map[*Table]device.Buffer{}}
+		run.View = &Pass{run: run, tables: map[*Table]device.Buffer{}, passHandle: run.Handle()}
 	}
 	return run.View.(*Pass)
 }

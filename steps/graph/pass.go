@@ -12,7 +12,11 @@ import (
 type Pass struct {
 	run    *engine.Pass
 	tables map[*Table]device.Buffer
+	passHandle
 }
+
+// passHandle keeps the embedded field unexported.
+type passHandle = engine.PassHandle
 
 // Stream returns the stream to launch kernels on.
 func (p *Pass) Stream() device.Stream { return p.run.Stream }

@@ -45,7 +45,7 @@ func (c classifier) Forward(p *graph.Pass) {
 	product := kernel.Linear{Y: scores, W: p.Weight(r.weight), In: in, Out: classes, Epilogue: kernel.Epilogue{Bias: p.Param(r.bias)}}
 	loss := special.CrossEntropy{Logits: scores, Classes: classes, Smoothing: c.loss.smoothing}
 	biasGrad := kernel.PointwiseGrad{DY: scores, Cols: classes}
-	productGrad := kernel.LinearGrad{DY: scores, W: product.W, In: in, Out: classes, Rectified: r.rectifiedInput}
+	productGrad := kernel.LinearGrad{DY: scores, W: product.W, In: in, Out: classes}
 	var dx device.Buffer
 	if p.Training() {
 		loss.DLogits, biasGrad.DBias, productGrad.DW = scores, gradUnlessFrozen(p, r.bias), gradUnlessFrozen(p, r.weight)

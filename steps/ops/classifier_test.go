@@ -4,7 +4,6 @@ import (
 	"math"
 	"testing"
 
-	"github.com/gopipe/gopipe/steps/graph"
 	"github.com/gopipe/gopipe/steps/ops"
 )
 
@@ -43,20 +42,4 @@ func TestScoresInLotsGiveTheSameGradient(t *testing.T) {
 			t.Errorf("%d of 2 losses took their scores in lots", *passes)
 		}
 	}
-}
-
-func TestSkippingWhatAReLUDiscardsChangesNoGradient(t *testing.T) {
-	build := func(last graph.Op) *harness {
-		h := newHarness(t, around(nodes{
-			"in": ops.Linear{From: "speech", Dim: "128"}, "relu": ops.ReLU{From: "in"}, "thinned": ops.Dropout{From: "relu", Rate: 0.6},
-			"hidden": last, "back": ops.Linear{From: "hidden", Dim: "64"}, "y": ops.Pool{From: "back", Mode: "mean"},
-			"loss": ops.CrossEntropy{From: "out", Target: "class"},
-		}))
-		for i := range h.weights {
-			h.weights[i] /= 4
-		}
-		return h
-	}
-	// A window of one row changes nothing, but hides the ReLU from the layer after it.
-	checkSameGradient(t, build(ops.Dropout{From: "thinned"}), build(ops.Pool{From: "thinned", Mode: "mean", Size: 1}))
 }

@@ -116,6 +116,10 @@ type harness struct {
 }
 
 func newHarness(t *testing.T, list []graph.Node) *harness {
+	return newHarnessOn(t, list, func(s device.Stream) device.Stream { return s })
+}
+
+func newHarnessOn(t *testing.T, list []graph.Node, wrap func(device.Stream) device.Stream) *harness {
 	g, err := graph.New(list, fields, nil)
 	check(t, err)
 	dev, err := cpu.Open(device.Options{Threads: 1})
@@ -124,7 +128,7 @@ func newHarness(t *testing.T, list []graph.Node) *harness {
 	h := &harness{t: t, graph: g, feed: engine.Of(g).NewFeed(), weights: make([]float32, g.FlatLen())}
 	h.stream, err = dev.NewStream()
 	check(t, err)
-	h.model, err = engine.NewModel(engine.Of(g), dev, h.stream, device.Float32)
+	h.model, err = engine.NewModel(engine.Of(g), dev, wrap(h.stream), device.Float32)
 	check(t, err)
 	check(t, h.feed.Pack(testBatch(t)))
 	for _, p := range g.Params() {

@@ -31,7 +31,7 @@ func (op Linear) Build(b *graph.Builder) (*graph.Value, error) {
 		return nil, err
 	}
 	init := graph.Init{Uniform: 1 / math.Sqrt(float64(x.Width()))}
-	layer := rowwise{x: x, width: dim, weight: ownOrTiedWeight(b, op.Tie, init, dim, x.Width()), rectifiedInput: rectified(b, x)}
+	layer := rowwise{x: x, width: dim, weight: ownOrTiedWeight(b, op.Tie, init, dim, x.Width())}
 	if !op.NoBias {
 		layer.bias = b.Param("bias", init, dim)
 	}

@@ -17,24 +17,24 @@ type rowwise struct {
 	dropoutNode  string
 	dropoutRate  float32
 	residual     *graph.Value
-	// rectifiedInput is true if x is rectified.
-	rectifiedInput bool
-}
-
-// rectified reports whether v is a ReLU's output, perhaps after dropout, so that its gradient is discarded where it is 0.
-func rectified(b *graph.Builder, v *graph.Value) bool {
-	r, ok := b.Producer(v).(rowwise)
-	if !ok || r.weight != nil || r.residual != nil {
-		return false
-	}
-	return r.activation == kernel.ReLU || r.activation == kernel.Identity && rectified(b, r.x)
 }
 
 func (rowwise) Stepwise() bool { return true }
 
 func (r rowwise) Fuse(producer graph.Layer, input *graph.Value) graph.Layer {
+	if f, ok := producer.(feedForward); ok {
+		if f.second, ok = r.Fuse(f.second, input).(rowwise); !ok {
+			return nil
+		}
+		return f
+	}
 	both, ok := producer.(rowwise)
-	if !ok || both.residual != nil || r.weight != nil {
+	switch {
+	case !ok || both.residual != nil:
+		return nil
+	case r.weight != nil && feedsForward(both, r):
+		return feedForward{both, r}
+	case r.weight != nil:
 		return nil
 	}
 	// After a product the activation's input is gone. Only ReLU's slope can be read from its
@@ -60,59 +60,73 @@ func (r rowwise) Fuse(producer graph.Layer, input *graph.Value) graph.Layer {
 	return both
 }
 
-func (r rowwise) Forward(p *graph.Pass) {
-	epilogue := kernel.Epilogue{Bias: p.Param(r.bias), Activation: r.activation, Dropout: p.Dropout(r.dropoutNode, r.dropoutRate)}
+func (r rowwise) epilogue(p *graph.Pass) kernel.Epilogue {
+	e := kernel.Epilogue{Bias: p.Param(r.bias), Activation: r.activation, Dropout: p.Dropout(r.dropoutNode, r.dropoutRate)}
 	if r.residual != nil {
-		epilogue.Residual = p.Data(r.residual)
+		e.Residual = p.Data(r.residual)
 	}
+	return e
+}
+
+// product returns the layer's kernel, without X and Y.
+func (r rowwise) product(p *graph.Pass) kernel.Linear {
+	return kernel.Linear{W: p.Weight(r.weight), Rows: p.Rows(r.x), In: r.x.Width(), Out: r.width, Epilogue: r.epilogue(p)}
+}
+
+// productGrad returns the gradient of the product with x, without DX and DY.
+func (r rowwise) productGrad(p *graph.Pass, x device.Buffer) kernel.LinearGrad {
+	return kernel.LinearGrad{DW: gradUnlessFrozen(p, r.weight), X: x, W: p.Weight(r.weight), Rows: p.Rows(r.x), In: r.x.Width(), Out: r.width}
+}
+
+func (r rowwise) Forward(p *graph.Pass) {
 	if r.weight == nil {
-		device.Launch(p.Stream(), kernel.Pointwise{Y: p.Output(), X: p.Data(r.x), Rows: p.Rows(r.x), Cols: r.width, Epilogue: epilogue})
+		device.Launch(p.Stream(), kernel.Pointwise{Y: p.Output(), X: p.Data(r.x), Rows: p.Rows(r.x), Cols: r.width, Epilogue: r.epilogue(p)})
 		return
 	}
-	p.Multiply(kernel.Linear{
-		Y: p.Output(), X: p.Data(r.x), W: p.Weight(r.weight),
-		Rows: p.Rows(r.x), In: r.x.Width(), Out: r.width, Epilogue: epilogue,
-	})
+	k := r.product(p)
+	k.Y, k.X = p.Output(), p.Data(r.x)
+	p.Multiply(k)
+}
+
+func (r rowwise) epilogueGrad(p *graph.Pass, dy device.Buffer) kernel.PointwiseGrad {
+	return kernel.PointwiseGrad{DY: dy, Rows: p.Rows(r.x), Cols: r.width, Activation: r.activation, Dropout: p.Dropout(r.dropoutNode, r.dropoutRate)}
 }
 
 func (r rowwise) Backward(p *graph.Pass) {
-	epilogue := kernel.PointwiseGrad{
-		DY: p.OutputGrad(), Rows: p.Rows(r.x), Cols: r.width,
-		Activation: r.activation, Dropout: p.Dropout(r.dropoutNode, r.dropoutRate),
-	}
 	if r.weight != nil {
-		r.productBackward(p, epilogue)
-	} else if epilogue.DX, epilogue.Accumulate = p.InputGrad(r.x); !epilogue.DX.IsNone() {
-		if r.activation != kernel.Identity {
-			epilogue.At = p.Data(r.x)
+		k := r.productGrad(p, p.Data(r.x))
+		k.DY = r.epilogueBackward(p, p.OutputGrad(), p.Output())
+		k.DX, k.Accumulate = p.InputGrad(r.x)
+		device.Launch(p.Stream(), k)
+	} else if dx, accumulate := p.InputGrad(r.x); !dx.IsNone() {
+		k := r.epilogueGrad(p, p.OutputGrad())
+		if k.DX, k.Accumulate = dx, accumulate; r.activation != kernel.Identity {
+			k.At = p.Data(r.x)
 		}
-		device.Launch(p.Stream(), epilogue)
+		device.Launch(p.Stream(), k)
 	}
 	if r.residual != nil {
 		p.PassGrad(r.residual)
 	}
 }
 
-func (r rowwise) productBackward(p *graph.Pass, epilogue kernel.PointwiseGrad) {
-	dProduct := epilogue.DY
+// epilogueBackward returns the gradient of the product, given that of the layer's output y, and adds that of the bias.
+func (r rowwise) epilogueBackward(p *graph.Pass, dy, y device.Buffer) device.Buffer {
+	k, dProduct := r.epilogueGrad(p, dy), dy
 	if r.activation != kernel.Identity {
-		epilogue.At = p.Output()
+		k.At = y
 	}
 	if r.activation != kernel.Identity || r.dropoutRate != 0 {
 		if r.residual != nil {
 			// The residual still needs the output's gradient as it is.
-			dProduct = p.Scratch(dProduct.Type(), dProduct.Len())
+			dProduct = p.Scratch(dy.Type(), dy.Len())
 		}
-		epilogue.DX = dProduct
+		k.DX = dProduct
 	}
-	if epilogue.DBias = gradUnlessFrozen(p, r.bias); !epilogue.DX.IsNone() || !epilogue.DBias.IsNone() {
-		device.Launch(p.Stream(), epilogue)
+	if k.DBias = gradUnlessFrozen(p, r.bias); !k.DX.IsNone() || !k.DBias.IsNone() {
+		device.Launch(p.Stream(), k)
 	}
-	dx, accumulate := p.InputGrad(r.x)
-	device.Launch(p.Stream(), kernel.LinearGrad{
-		DX: dx, DW: gradUnlessFrozen(p, r.weight), DY: dProduct, X: p.Data(r.x), W: p.Weight(r.weight),
-		Rows: p.Rows(r.x), In: r.x.Width(), Out: r.width, Accumulate: accumulate, Rectified: r.rectifiedInput,
-	})
+	return dProduct
 }
 
 // gradUnlessFrozen is Pass.ParamGrad for a kernel that saves work when it is given none.

@@ -306,6 +306,9 @@ func dotsAVX512(dst []float32, a []float32, aStride int, b []float32, bStride in
 
 func peakAVX512(turns int) (flops int)
 
+//go:noescape
+func transposeLinesAVX512(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
+
 func init() {
 	loopsAVX512 = append(loopsAVX512, func(a *assembly) {
 		a.tiles[0][0].masked = tile1x16MaskedAVX512
@@ -383,5 +386,6 @@ func init() {
 		a.PackPanels = packPanelsAVX512
 		a.Dots = dotsAVX512
 		a.Peak = peakAVX512
+		a.transposeLines = transposeLinesAVX512
 	})
 }

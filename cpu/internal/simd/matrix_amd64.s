@@ -5251,17 +5251,17 @@ midLine3:
 	VUNPCKLPS      Y1, Y0, Y4
 	VUNPCKLPS      Y3, Y2, Y5
 	VUNPCKLPD      Y5, Y4, Y6
-	VMOVUPS        Y6, (AX)
-	ADDQ           R12, AX
 	VUNPCKHPD      Y5, Y4, Y4
-	VMOVUPS        Y4, (AX)
-	ADDQ           R12, AX
 	VUNPCKHPS      Y1, Y0, Y0
 	VUNPCKHPS      Y3, Y2, Y1
 	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPS        Y6, (AX)
+	ADDQ           R12, AX
+	VMOVUPS        Y4, (AX)
+	ADDQ           R12, AX
 	VMOVUPS        Y2, (AX)
 	ADDQ           R12, AX
-	VUNPCKHPD      Y1, Y0, Y0
 	VMOVUPS        Y0, (AX)
 	ADDQ           R12, AX
 	ADDQ           $+4, R13
@@ -12465,6 +12465,214 @@ done2:
 	MOVQ   turns+0(FP), AX
 	IMUL3Q $+384, AX, AX
 	MOVQ   AX, flops+8(FP)
+	VZEROUPPER
+	RET
+
+// func transposeLinesAVX512(dst *float32, dstStride int, src *float32, srcStride int, rows int, cols int)
+// Requires: AVX, AVX512F, CMOV, MMX+
+TEXT ·transposeLinesAVX512(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  dstStride+8(FP), CX
+	SHLQ  $0x02, CX
+	MOVQ  src+16(FP), DX
+	MOVQ  srcStride+24(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  rows+32(FP), SI
+	MOVQ  BX, DI
+	DECQ  SI
+	IMULQ BX, SI
+	ADDQ  DX, SI
+	SHLQ  $0x04, DI
+	XORL  R8, R8
+	MOVQ  cols+40(FP), R9
+	CMPQ  R8, R9
+	JGE   done2
+
+loop1:
+	MOVQ            DX, R10
+	PREFETCHT1      (R10)(DI*1)
+	VBROADCASTF64X4 (R10), Z0
+	VBROADCASTF64X4 32(R10), Z1
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VBROADCASTF64X4 (R10), Z2
+	VBROADCASTF64X4 32(R10), Z3
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VBROADCASTF64X4 (R10), Z4
+	VBROADCASTF64X4 32(R10), Z5
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VBROADCASTF64X4 (R10), Z6
+	VBROADCASTF64X4 32(R10), Z7
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VINSERTF64X4    $0x01, (R10), Z0, Z0
+	VINSERTF64X4    $0x01, 32(R10), Z1, Z1
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VINSERTF64X4    $0x01, (R10), Z2, Z2
+	VINSERTF64X4    $0x01, 32(R10), Z3, Z3
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VINSERTF64X4    $0x01, (R10), Z4, Z4
+	VINSERTF64X4    $0x01, 32(R10), Z5, Z5
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VINSERTF64X4    $0x01, (R10), Z6, Z6
+	VINSERTF64X4    $0x01, 32(R10), Z7, Z7
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VBROADCASTF64X4 (R10), Z8
+	VBROADCASTF64X4 32(R10), Z9
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VBROADCASTF64X4 (R10), Z10
+	VBROADCASTF64X4 32(R10), Z11
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VBROADCASTF64X4 (R10), Z12
+	VBROADCASTF64X4 32(R10), Z13
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VBROADCASTF64X4 (R10), Z14
+	VBROADCASTF64X4 32(R10), Z15
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VINSERTF64X4    $0x01, (R10), Z8, Z8
+	VINSERTF64X4    $0x01, 32(R10), Z9, Z9
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VINSERTF64X4    $0x01, (R10), Z10, Z10
+	VINSERTF64X4    $0x01, 32(R10), Z11, Z11
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VINSERTF64X4    $0x01, (R10), Z12, Z12
+	VINSERTF64X4    $0x01, 32(R10), Z13, Z13
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	PREFETCHT1      (R10)(DI*1)
+	VINSERTF64X4    $0x01, (R10), Z14, Z14
+	VINSERTF64X4    $0x01, 32(R10), Z15, Z15
+	ADDQ            BX, R10
+	CMPQ            R10, SI
+	CMOVQHI         SI, R10
+	VUNPCKLPS       Z2, Z0, Z16
+	VUNPCKLPS       Z6, Z4, Z17
+	VUNPCKLPD       Z17, Z16, Z18
+	VUNPCKHPD       Z17, Z16, Z16
+	VUNPCKHPS       Z2, Z0, Z0
+	VUNPCKHPS       Z6, Z4, Z2
+	VUNPCKLPD       Z2, Z0, Z4
+	VUNPCKHPD       Z2, Z0, Z0
+	VUNPCKLPS       Z10, Z8, Z2
+	VUNPCKLPS       Z14, Z12, Z6
+	VUNPCKLPD       Z6, Z2, Z17
+	VUNPCKHPD       Z6, Z2, Z2
+	VUNPCKHPS       Z10, Z8, Z6
+	VUNPCKHPS       Z14, Z12, Z8
+	VUNPCKLPD       Z8, Z6, Z10
+	VUNPCKHPD       Z8, Z6, Z6
+	VSHUFF32X4      $0x88, Z17, Z18, Z8
+	VMOVUPS         Z8, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0x88, Z2, Z16, Z8
+	VMOVUPS         Z8, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0x88, Z10, Z4, Z8
+	VMOVUPS         Z8, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0x88, Z6, Z0, Z8
+	VMOVUPS         Z8, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0xdd, Z17, Z18, Z8
+	VMOVUPS         Z8, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0xdd, Z2, Z16, Z2
+	VMOVUPS         Z2, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0xdd, Z10, Z4, Z2
+	VMOVUPS         Z2, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0xdd, Z6, Z0, Z0
+	VMOVUPS         Z0, (AX)
+	ADDQ            CX, AX
+	VUNPCKLPS       Z3, Z1, Z0
+	VUNPCKLPS       Z7, Z5, Z2
+	VUNPCKLPD       Z2, Z0, Z4
+	VUNPCKHPD       Z2, Z0, Z0
+	VUNPCKHPS       Z3, Z1, Z1
+	VUNPCKHPS       Z7, Z5, Z2
+	VUNPCKLPD       Z2, Z1, Z3
+	VUNPCKHPD       Z2, Z1, Z1
+	VUNPCKLPS       Z11, Z9, Z2
+	VUNPCKLPS       Z15, Z13, Z5
+	VUNPCKLPD       Z5, Z2, Z6
+	VUNPCKHPD       Z5, Z2, Z2
+	VUNPCKHPS       Z11, Z9, Z5
+	VUNPCKHPS       Z15, Z13, Z7
+	VUNPCKLPD       Z7, Z5, Z8
+	VUNPCKHPD       Z7, Z5, Z5
+	VSHUFF32X4      $0x88, Z6, Z4, Z7
+	VMOVUPS         Z7, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0x88, Z2, Z0, Z7
+	VMOVUPS         Z7, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0x88, Z8, Z3, Z7
+	VMOVUPS         Z7, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0x88, Z5, Z1, Z7
+	VMOVUPS         Z7, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0xdd, Z6, Z4, Z4
+	VMOVUPS         Z4, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0xdd, Z2, Z0, Z0
+	VMOVUPS         Z0, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0xdd, Z8, Z3, Z0
+	VMOVUPS         Z0, (AX)
+	ADDQ            CX, AX
+	VSHUFF32X4      $0xdd, Z5, Z1, Z0
+	VMOVUPS         Z0, (AX)
+	ADDQ            CX, AX
+	ADDQ            $+64, DX
+	ADDQ            $+64, SI
+	ADDQ            $+16, R8
+	CMPQ            R8, R9
+	JLT             loop1
+
+done2:
 	VZEROUPPER
 	RET
 

@@ -20,8 +20,8 @@ func normalize(stats, y, x, gain, bias []float32, epsilon float32) {
 	}
 }
 
-// normalizeGrad is special.LayerNormGrad on the same rows.
-func normalizeGrad(stats, dx, dGain, dBias, dy, x, gain []float32, accumulate bool) {
+// normalizeGrad is special.LayerNormGrad on the same rows. The vector sets use room, which is as long as stats.
+func normalizeGrad(stats, dx, dGain, dBias, dy, x, gain, _ []float32, accumulate bool) {
 	cols := len(gain)
 	for i := range len(stats) / 2 {
 		dx, dy, x, mean, rstd := dx[i*cols:][:cols], dy[i*cols:][:cols], x[i*cols:][:cols], stats[2*i], stats[2*i+1]

@@ -17,16 +17,16 @@ func sumSquaresAVX2(x []float32) float64
 func expSumAVX2(dst []float32, src []float32, top float32) float32
 
 //go:noescape
-func softmaxColumnsAVX2(logSums []float32, scores []float32, rows int, scale float32)
+func softmaxColumnsAVX2(s *Scores)
 
 //go:noescape
-func softmaxColumnsGradAVX2(logSums []float32, dots []float32, scores []float32, grads []float32, rows int, scale float32)
+func softmaxColumnsGradAVX2(s *Scores, grads []float32, dots []float32)
 
 //go:noescape
 func normalizeAVX2(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
 
 //go:noescape
-func normalizeGradAVX2(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, accumulate bool)
+func normalizeGradAVX2(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, room []float32, accumulate bool)
 
 func init() {
 	loopsAVX2 = append(loopsAVX2, func(a *assembly) {
@@ -54,16 +54,16 @@ func sumSquaresAVX512(x []float32) float64
 func expSumAVX512(dst []float32, src []float32, top float32) float32
 
 //go:noescape
-func softmaxColumnsAVX512(logSums []float32, scores []float32, rows int, scale float32)
+func softmaxColumnsAVX512(s *Scores)
 
 //go:noescape
-func softmaxColumnsGradAVX512(logSums []float32, dots []float32, scores []float32, grads []float32, rows int, scale float32)
+func softmaxColumnsGradAVX512(s *Scores, grads []float32, dots []float32)
 
 //go:noescape
 func normalizeAVX512(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
 
 //go:noescape
-func normalizeGradAVX512(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, accumulate bool)
+func normalizeGradAVX512(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, room []float32, accumulate bool)
 
 func init() {
 	loopsAVX512 = append(loopsAVX512, func(a *assembly) {

@@ -316,223 +316,14 @@ done1:
 	VZEROUPPER
 	RET
 
-// func softmaxColumnsAVX2(logSums []float32, scores []float32, rows int, scale float32)
+// func softmaxColumnsAVX2(s *Scores)
 // Requires: AVX, AVX2, FMA3
-TEXT ·softmaxColumnsAVX2(SB), NOSPLIT, $0-60
-	MOVQ         logSums_base+0(FP), AX
-	VBROADCASTSS scale+56(FP), Y0
-	MOVQ         logSums_len+8(FP), CX
-	XORL         DX, DX
-	MOVQ         CX, BX
-	ANDQ         $-8, BX
-	CMPQ         DX, BX
-	JGE          done3
-
-loop2:
-	VMOVUPS constantsAVX2<>+32(SB), Y1
-	VXORPS  Y2, Y2, Y2
-	MOVQ    logSums_len+8(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    scores_base+24(FP), DI
-	MOVQ    rows+48(FP), R8
-	TESTQ   R8, R8
-	JZ      done5
-
-loop4:
-	VMOVUPS (DI)(DX*4), Y3
-	VMAXPS  Y1, Y3, Y1
-	ADDQ    SI, DI
-	DECQ    R8
-	JNZ     loop4
-
-done5:
-	MOVQ  logSums_len+8(FP), SI
-	SHLQ  $0x02, SI
-	MOVQ  scores_base+24(FP), DI
-	MOVQ  rows+48(FP), R8
-	TESTQ R8, R8
-	JZ    done7
-
-loop6:
-	VMOVUPS      (DI)(DX*4), Y3
-	VSUBPS       Y1, Y3, Y3
-	VMULPS       Y0, Y3, Y3
-	VMOVUPS      constantsAVX2<>+64(SB), Y4
-	VMAXPS       Y3, Y4, Y3
-	VMOVUPS      constantsAVX2<>+96(SB), Y4
-	VFMADD231PS  constantsAVX2<>+128(SB), Y3, Y4
-	VSUBPS       constantsAVX2<>+96(SB), Y4, Y5
-	VFNMADD231PS constantsAVX2<>+160(SB), Y5, Y3
-	VFNMADD231PS constantsAVX2<>+192(SB), Y5, Y3
-	VMOVUPS      constantsAVX2<>+224(SB), Y5
-	VFMADD213PS  constantsAVX2<>+256(SB), Y3, Y5
-	VFMADD213PS  constantsAVX2<>+288(SB), Y3, Y5
-	VFMADD213PS  constantsAVX2<>+320(SB), Y3, Y5
-	VFMADD213PS  constantsAVX2<>+352(SB), Y3, Y5
-	VFMADD213PS  constantsAVX2<>+384(SB), Y3, Y5
-	VFMADD213PS  constantsAVX2<>+416(SB), Y3, Y5
-	VFMADD213PS  constantsAVX2<>+416(SB), Y3, Y5
-	VPSLLD       $0x17, Y4, Y3
-	VMULPS       Y3, Y5, Y3
-	VMOVUPS      Y3, (DI)(DX*4)
-	VADDPS       Y3, Y2, Y2
-	ADDQ         SI, DI
-	DECQ         R8
-	JNZ          loop6
-
-done7:
-	VMOVUPS constantsAVX2<>+416(SB), Y3
-	VDIVPS  Y2, Y3, Y3
-	MOVQ    logSums_len+8(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    scores_base+24(FP), DI
-	MOVQ    rows+48(FP), R8
-	TESTQ   R8, R8
-	JZ      done9
-
-loop8:
-	VMOVUPS (DI)(DX*4), Y4
-	VMULPS  Y3, Y4, Y4
-	VMOVUPS Y4, (DI)(DX*4)
-	ADDQ    SI, DI
-	DECQ    R8
-	JNZ     loop8
-
-done9:
-	VPSUBD      constantsAVX2<>+448(SB), Y2, Y3
-	VPSRAD      $0x17, Y3, Y3
-	VPSLLD      $0x17, Y3, Y4
-	VPSUBD      Y4, Y2, Y4
-	VSUBPS      constantsAVX2<>+416(SB), Y4, Y5
-	VADDPS      constantsAVX2<>+416(SB), Y4, Y4
-	VDIVPS      Y4, Y5, Y4
-	VMULPS      Y4, Y4, Y5
-	VMOVUPS     constantsAVX2<>+480(SB), Y6
-	VFMADD213PS constantsAVX2<>+512(SB), Y5, Y6
-	VFMADD213PS constantsAVX2<>+544(SB), Y5, Y6
-	VFMADD213PS constantsAVX2<>+576(SB), Y5, Y6
-	VFMADD213PS constantsAVX2<>+608(SB), Y5, Y6
-	VMULPS      Y6, Y4, Y4
-	VCVTDQ2PS   Y3, Y3
-	VFMADD231PS constantsAVX2<>+640(SB), Y3, Y4
-	VSUBPS      Y2, Y2, Y2
-	VADDPS      Y2, Y4, Y2
-	VFMADD231PS Y1, Y0, Y2
-	VMOVUPS     Y2, (AX)(DX*4)
-	ADDQ        $+8, DX
-	CMPQ        DX, BX
-	JLT         loop2
-
-done3:
-	CMPQ         DX, CX
-	JE           done1
-	SUBQ         DX, CX
-	VMOVD        CX, X1
-	VBROADCASTSS X1, Y1
-	VPCMPGTD     constantsAVX2<>+0(SB), Y1, Y1
-	VMOVUPS      constantsAVX2<>+32(SB), Y2
-	VXORPS       Y3, Y3, Y3
-	MOVQ         logSums_len+8(FP), CX
-	SHLQ         $0x02, CX
-	MOVQ         scores_base+24(FP), BX
-	MOVQ         rows+48(FP), SI
-	TESTQ        SI, SI
-	JZ           done11
-
-loop10:
-	VMASKMOVPS (BX)(DX*4), Y1, Y4
-	VMAXPS     Y2, Y4, Y2
-	ADDQ       CX, BX
-	DECQ       SI
-	JNZ        loop10
-
-done11:
-	MOVQ  logSums_len+8(FP), CX
-	SHLQ  $0x02, CX
-	MOVQ  scores_base+24(FP), BX
-	MOVQ  rows+48(FP), SI
-	TESTQ SI, SI
-	JZ    done13
-
-loop12:
-	VMASKMOVPS   (BX)(DX*4), Y1, Y4
-	VSUBPS       Y2, Y4, Y4
-	VMULPS       Y0, Y4, Y4
-	VMOVUPS      constantsAVX2<>+64(SB), Y5
-	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      constantsAVX2<>+96(SB), Y5
-	VFMADD231PS  constantsAVX2<>+128(SB), Y4, Y5
-	VSUBPS       constantsAVX2<>+96(SB), Y5, Y6
-	VFNMADD231PS constantsAVX2<>+160(SB), Y6, Y4
-	VFNMADD231PS constantsAVX2<>+192(SB), Y6, Y4
-	VMOVUPS      constantsAVX2<>+224(SB), Y6
-	VFMADD213PS  constantsAVX2<>+256(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+288(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+320(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+352(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+384(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+416(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+416(SB), Y4, Y6
-	VPSLLD       $0x17, Y5, Y4
-	VMULPS       Y4, Y6, Y4
-	VMASKMOVPS   Y4, Y1, (BX)(DX*4)
-	VADDPS       Y4, Y3, Y3
-	ADDQ         CX, BX
-	DECQ         SI
-	JNZ          loop12
-
-done13:
-	VMOVUPS constantsAVX2<>+416(SB), Y4
-	VDIVPS  Y3, Y4, Y4
-	MOVQ    logSums_len+8(FP), CX
-	SHLQ    $0x02, CX
-	MOVQ    scores_base+24(FP), BX
-	MOVQ    rows+48(FP), SI
-	TESTQ   SI, SI
-	JZ      done15
-
-loop14:
-	VMASKMOVPS (BX)(DX*4), Y1, Y5
-	VMULPS     Y4, Y5, Y5
-	VMASKMOVPS Y5, Y1, (BX)(DX*4)
-	ADDQ       CX, BX
-	DECQ       SI
-	JNZ        loop14
-
-done15:
-	VPSUBD      constantsAVX2<>+448(SB), Y3, Y4
-	VPSRAD      $0x17, Y4, Y4
-	VPSLLD      $0x17, Y4, Y5
-	VPSUBD      Y5, Y3, Y5
-	VSUBPS      constantsAVX2<>+416(SB), Y5, Y6
-	VADDPS      constantsAVX2<>+416(SB), Y5, Y5
-	VDIVPS      Y5, Y6, Y5
-	VMULPS      Y5, Y5, Y6
-	VMOVUPS     constantsAVX2<>+480(SB), Y7
-	VFMADD213PS constantsAVX2<>+512(SB), Y6, Y7
-	VFMADD213PS constantsAVX2<>+544(SB), Y6, Y7
-	VFMADD213PS constantsAVX2<>+576(SB), Y6, Y7
-	VFMADD213PS constantsAVX2<>+608(SB), Y6, Y7
-	VMULPS      Y7, Y5, Y5
-	VCVTDQ2PS   Y4, Y4
-	VFMADD231PS constantsAVX2<>+640(SB), Y4, Y5
-	VSUBPS      Y3, Y3, Y3
-	VADDPS      Y3, Y5, Y3
-	VFMADD231PS Y2, Y0, Y3
-	VMASKMOVPS  Y3, Y1, (AX)(DX*4)
-
-done1:
-	VZEROUPPER
-	RET
-
-// func softmaxColumnsGradAVX2(logSums []float32, dots []float32, scores []float32, grads []float32, rows int, scale float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·softmaxColumnsGradAVX2(SB), NOSPLIT, $0-108
-	MOVQ         logSums_base+0(FP), AX
-	MOVQ         dots_base+24(FP), CX
-	VBROADCASTSS scale+104(FP), Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         logSums_len+8(FP), DX
+TEXT ·softmaxColumnsAVX2(SB), NOSPLIT, $0-8
+	MOVQ         s+0(FP), AX
+	MOVQ         24(AX), CX
+	MOVQ         32(AX), DX
+	VBROADCASTSS 64(AX), Y0
+	VMOVUPS      constantsAVX2<>+0(SB), Y1
 	XORL         BX, BX
 	MOVQ         DX, SI
 	ANDQ         $-8, SI
@@ -540,172 +331,455 @@ TEXT ·softmaxColumnsGradAVX2(SB), NOSPLIT, $0-108
 	JGE          done3
 
 loop2:
-	VMOVUPS (AX)(BX*4), Y2
-	VMOVUPS (CX)(BX*4), Y3
-	MOVQ    logSums_len+8(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    scores_base+48(FP), R8
-	MOVQ    grads_base+72(FP), R9
-	MOVQ    rows+96(FP), R10
-	TESTQ   R10, R10
-	JZ      done5
+	VBROADCASTSS 60(AX), Y2
+	VPSUBD       Y2, Y1, Y2
+	VPMINUD      Y2, Y1, Y1
+	VBROADCASTSS 56(AX), Y2
+	VPADDD       Y2, Y1, Y2
+	VMOVUPS      constantsAVX2<>+32(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         (AX), DI
+	MOVQ         48(AX), R8
+	TESTQ        R8, R8
+	JZ           done5
 
 loop4:
-	VMOVUPS      (R8)(BX*4), Y4
-	VFMSUB213PS  Y2, Y0, Y4
-	VMINPS       Y4, Y1, Y4
-	VMOVUPS      constantsAVX2<>+64(SB), Y5
-	VMAXPS       Y4, Y5, Y4
-	VMOVUPS      constantsAVX2<>+96(SB), Y5
-	VFMADD231PS  constantsAVX2<>+128(SB), Y4, Y5
-	VSUBPS       constantsAVX2<>+96(SB), Y5, Y6
-	VFNMADD231PS constantsAVX2<>+160(SB), Y6, Y4
-	VFNMADD231PS constantsAVX2<>+192(SB), Y6, Y4
-	VMOVUPS      constantsAVX2<>+224(SB), Y6
-	VFMADD213PS  constantsAVX2<>+256(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+288(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+320(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+352(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+384(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+416(SB), Y4, Y6
-	VFMADD213PS  constantsAVX2<>+416(SB), Y4, Y6
-	VPSLLD       $0x17, Y5, Y4
-	VMULPS       Y4, Y6, Y4
-	VMOVUPS      Y4, (R8)(BX*4)
-	VMOVUPS      (R9)(BX*4), Y5
-	VSUBPS       Y3, Y5, Y5
-	VMULPS       Y0, Y5, Y5
-	VMULPS       Y4, Y5, Y4
-	VMOVUPS      Y4, (R9)(BX*4)
-	ADDQ         DI, R8
-	ADDQ         DI, R9
-	DECQ         R10
-	JNZ          loop4
+	VPCMPGTD  constantsAVX2<>+448(SB), Y2, Y5
+	VPSUBD    constantsAVX2<>+480(SB), Y2, Y2
+	VMOVUPS   (DI)(BX*4), Y6
+	VMOVUPS   constantsAVX2<>+32(SB), Y7
+	VBLENDVPS Y5, Y6, Y7, Y5
+	VMOVUPS   Y5, (DI)(BX*4)
+	VMAXPS    Y3, Y5, Y3
+	LEAQ      (DI)(DX*4), DI
+	DECQ      R8
+	JNZ       loop4
 
 done5:
-	ADDQ $+8, BX
-	CMPQ BX, SI
-	JLT  loop2
+	MOVQ  (AX), DI
+	MOVQ  48(AX), R8
+	TESTQ R8, R8
+	JZ    done7
+
+loop6:
+	VMOVUPS      (DI)(BX*4), Y2
+	VSUBPS       Y3, Y2, Y2
+	VMULPS       Y0, Y2, Y2
+	VMOVUPS      constantsAVX2<>+64(SB), Y5
+	VMAXPS       Y2, Y5, Y2
+	VMOVUPS      constantsAVX2<>+96(SB), Y5
+	VFMADD231PS  constantsAVX2<>+128(SB), Y2, Y5
+	VSUBPS       constantsAVX2<>+96(SB), Y5, Y6
+	VFNMADD231PS constantsAVX2<>+160(SB), Y6, Y2
+	VFNMADD231PS constantsAVX2<>+192(SB), Y6, Y2
+	VMOVUPS      constantsAVX2<>+224(SB), Y6
+	VFMADD213PS  constantsAVX2<>+256(SB), Y2, Y6
+	VFMADD213PS  constantsAVX2<>+288(SB), Y2, Y6
+	VFMADD213PS  constantsAVX2<>+320(SB), Y2, Y6
+	VFMADD213PS  constantsAVX2<>+352(SB), Y2, Y6
+	VFMADD213PS  constantsAVX2<>+384(SB), Y2, Y6
+	VFMADD213PS  constantsAVX2<>+416(SB), Y2, Y6
+	VFMADD213PS  constantsAVX2<>+416(SB), Y2, Y6
+	VPSLLD       $0x17, Y5, Y2
+	VMULPS       Y2, Y6, Y2
+	VMOVUPS      Y2, (DI)(BX*4)
+	VADDPS       Y2, Y4, Y4
+	LEAQ         (DI)(DX*4), DI
+	DECQ         R8
+	JNZ          loop6
+
+done7:
+	VMOVUPS constantsAVX2<>+416(SB), Y2
+	VDIVPS  Y4, Y2, Y2
+	MOVQ    (AX), DI
+	MOVQ    48(AX), R8
+	TESTQ   R8, R8
+	JZ      done9
+
+loop8:
+	VMOVUPS (DI)(BX*4), Y5
+	VMULPS  Y2, Y5, Y5
+	VMOVUPS Y5, (DI)(BX*4)
+	LEAQ    (DI)(DX*4), DI
+	DECQ    R8
+	JNZ     loop8
+
+done9:
+	VPSUBD      constantsAVX2<>+512(SB), Y4, Y2
+	VPSRAD      $0x17, Y2, Y2
+	VPSLLD      $0x17, Y2, Y5
+	VPSUBD      Y5, Y4, Y5
+	VSUBPS      constantsAVX2<>+416(SB), Y5, Y6
+	VADDPS      constantsAVX2<>+416(SB), Y5, Y5
+	VDIVPS      Y5, Y6, Y5
+	VMULPS      Y5, Y5, Y6
+	VMOVUPS     constantsAVX2<>+544(SB), Y7
+	VFMADD213PS constantsAVX2<>+576(SB), Y6, Y7
+	VFMADD213PS constantsAVX2<>+608(SB), Y6, Y7
+	VFMADD213PS constantsAVX2<>+640(SB), Y6, Y7
+	VFMADD213PS constantsAVX2<>+672(SB), Y6, Y7
+	VMULPS      Y7, Y5, Y5
+	VCVTDQ2PS   Y2, Y2
+	VFMADD231PS constantsAVX2<>+704(SB), Y2, Y5
+	VSUBPS      Y4, Y4, Y2
+	VADDPS      Y2, Y5, Y2
+	VFMADD231PS Y3, Y0, Y2
+	VMOVUPS     Y2, (CX)(BX*4)
+	VPADDD      constantsAVX2<>+736(SB), Y1, Y1
+	ADDQ        $+8, BX
+	CMPQ        BX, SI
+	JLT         loop2
 
 done3:
 	CMPQ         BX, DX
 	JE           done1
-	SUBQ         BX, DX
-	VMOVD        DX, X2
+	MOVQ         DX, SI
+	SUBQ         BX, SI
+	VMOVD        SI, X2
 	VBROADCASTSS X2, Y2
 	VPCMPGTD     constantsAVX2<>+0(SB), Y2, Y2
-	VMASKMOVPS   (AX)(BX*4), Y2, Y3
-	VMASKMOVPS   (CX)(BX*4), Y2, Y4
-	MOVQ         logSums_len+8(FP), AX
-	SHLQ         $0x02, AX
-	MOVQ         scores_base+48(FP), CX
-	MOVQ         grads_base+72(FP), DX
-	MOVQ         rows+96(FP), SI
-	TESTQ        SI, SI
-	JZ           done7
+	VBROADCASTSS 60(AX), Y3
+	VPSUBD       Y3, Y1, Y3
+	VPMINUD      Y3, Y1, Y1
+	VBROADCASTSS 56(AX), Y3
+	VPADDD       Y3, Y1, Y3
+	VMOVUPS      constantsAVX2<>+32(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         (AX), SI
+	MOVQ         48(AX), DI
+	TESTQ        DI, DI
+	JZ           done11
 
-loop6:
-	VMASKMOVPS   (CX)(BX*4), Y2, Y5
-	VFMSUB213PS  Y3, Y0, Y5
-	VMINPS       Y5, Y1, Y5
+loop10:
+	VPCMPGTD   constantsAVX2<>+448(SB), Y3, Y6
+	VPSUBD     constantsAVX2<>+480(SB), Y3, Y3
+	VMASKMOVPS (SI)(BX*4), Y2, Y7
+	VMOVUPS    constantsAVX2<>+32(SB), Y8
+	VBLENDVPS  Y6, Y7, Y8, Y6
+	VMASKMOVPS Y6, Y2, (SI)(BX*4)
+	VMAXPS     Y4, Y6, Y4
+	LEAQ       (SI)(DX*4), SI
+	DECQ       DI
+	JNZ        loop10
+
+done11:
+	MOVQ  (AX), SI
+	MOVQ  48(AX), DI
+	TESTQ DI, DI
+	JZ    done13
+
+loop12:
+	VMASKMOVPS   (SI)(BX*4), Y2, Y3
+	VSUBPS       Y4, Y3, Y3
+	VMULPS       Y0, Y3, Y3
 	VMOVUPS      constantsAVX2<>+64(SB), Y6
-	VMAXPS       Y5, Y6, Y5
+	VMAXPS       Y3, Y6, Y3
 	VMOVUPS      constantsAVX2<>+96(SB), Y6
-	VFMADD231PS  constantsAVX2<>+128(SB), Y5, Y6
+	VFMADD231PS  constantsAVX2<>+128(SB), Y3, Y6
 	VSUBPS       constantsAVX2<>+96(SB), Y6, Y7
-	VFNMADD231PS constantsAVX2<>+160(SB), Y7, Y5
-	VFNMADD231PS constantsAVX2<>+192(SB), Y7, Y5
+	VFNMADD231PS constantsAVX2<>+160(SB), Y7, Y3
+	VFNMADD231PS constantsAVX2<>+192(SB), Y7, Y3
 	VMOVUPS      constantsAVX2<>+224(SB), Y7
-	VFMADD213PS  constantsAVX2<>+256(SB), Y5, Y7
-	VFMADD213PS  constantsAVX2<>+288(SB), Y5, Y7
-	VFMADD213PS  constantsAVX2<>+320(SB), Y5, Y7
-	VFMADD213PS  constantsAVX2<>+352(SB), Y5, Y7
-	VFMADD213PS  constantsAVX2<>+384(SB), Y5, Y7
-	VFMADD213PS  constantsAVX2<>+416(SB), Y5, Y7
-	VFMADD213PS  constantsAVX2<>+416(SB), Y5, Y7
-	VPSLLD       $0x17, Y6, Y5
-	VMULPS       Y5, Y7, Y5
-	VMASKMOVPS   Y5, Y2, (CX)(BX*4)
-	VMASKMOVPS   (DX)(BX*4), Y2, Y6
-	VSUBPS       Y4, Y6, Y6
-	VMULPS       Y0, Y6, Y6
-	VMULPS       Y5, Y6, Y5
-	VMASKMOVPS   Y5, Y2, (DX)(BX*4)
-	ADDQ         AX, CX
-	ADDQ         AX, DX
-	DECQ         SI
-	JNZ          loop6
+	VFMADD213PS  constantsAVX2<>+256(SB), Y3, Y7
+	VFMADD213PS  constantsAVX2<>+288(SB), Y3, Y7
+	VFMADD213PS  constantsAVX2<>+320(SB), Y3, Y7
+	VFMADD213PS  constantsAVX2<>+352(SB), Y3, Y7
+	VFMADD213PS  constantsAVX2<>+384(SB), Y3, Y7
+	VFMADD213PS  constantsAVX2<>+416(SB), Y3, Y7
+	VFMADD213PS  constantsAVX2<>+416(SB), Y3, Y7
+	VPSLLD       $0x17, Y6, Y3
+	VMULPS       Y3, Y7, Y3
+	VMASKMOVPS   Y3, Y2, (SI)(BX*4)
+	VADDPS       Y3, Y5, Y5
+	LEAQ         (SI)(DX*4), SI
+	DECQ         DI
+	JNZ          loop12
 
-done7:
+done13:
+	VMOVUPS constantsAVX2<>+416(SB), Y3
+	VDIVPS  Y5, Y3, Y3
+	MOVQ    (AX), SI
+	MOVQ    48(AX), AX
+	TESTQ   AX, AX
+	JZ      done15
+
+loop14:
+	VMASKMOVPS (SI)(BX*4), Y2, Y6
+	VMULPS     Y3, Y6, Y6
+	VMASKMOVPS Y6, Y2, (SI)(BX*4)
+	LEAQ       (SI)(DX*4), SI
+	DECQ       AX
+	JNZ        loop14
+
+done15:
+	VPSUBD      constantsAVX2<>+512(SB), Y5, Y3
+	VPSRAD      $0x17, Y3, Y3
+	VPSLLD      $0x17, Y3, Y6
+	VPSUBD      Y6, Y5, Y6
+	VSUBPS      constantsAVX2<>+416(SB), Y6, Y7
+	VADDPS      constantsAVX2<>+416(SB), Y6, Y6
+	VDIVPS      Y6, Y7, Y6
+	VMULPS      Y6, Y6, Y7
+	VMOVUPS     constantsAVX2<>+544(SB), Y8
+	VFMADD213PS constantsAVX2<>+576(SB), Y7, Y8
+	VFMADD213PS constantsAVX2<>+608(SB), Y7, Y8
+	VFMADD213PS constantsAVX2<>+640(SB), Y7, Y8
+	VFMADD213PS constantsAVX2<>+672(SB), Y7, Y8
+	VMULPS      Y8, Y6, Y6
+	VCVTDQ2PS   Y3, Y3
+	VFMADD231PS constantsAVX2<>+704(SB), Y3, Y6
+	VSUBPS      Y5, Y5, Y3
+	VADDPS      Y3, Y6, Y3
+	VFMADD231PS Y4, Y0, Y3
+	VMASKMOVPS  Y3, Y2, (CX)(BX*4)
+	VPADDD      constantsAVX2<>+736(SB), Y1, Y1
+
+done1:
+	VZEROUPPER
+	RET
+
+// func softmaxColumnsGradAVX2(s *Scores, grads []float32, dots []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·softmaxColumnsGradAVX2(SB), NOSPLIT, $0-56
+	MOVQ         s+0(FP), AX
+	MOVQ         24(AX), CX
+	MOVQ         32(AX), DX
+	VBROADCASTSS 64(AX), Y0
+	VMOVUPS      constantsAVX2<>+0(SB), Y1
+	XORL         BX, BX
+	MOVQ         DX, SI
+	ANDQ         $-8, SI
+	CMPQ         BX, SI
+	JGE          done3
+
+loop2:
+	VBROADCASTSS 60(AX), Y2
+	VPSUBD       Y2, Y1, Y2
+	VPMINUD      Y2, Y1, Y1
+	VBROADCASTSS 56(AX), Y2
+	VPADDD       Y2, Y1, Y2
+	VMOVUPS      (CX)(BX*4), Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         (AX), DI
+	MOVQ         grads_base+8(FP), R8
+	MOVQ         48(AX), R9
+	TESTQ        R9, R9
+	JZ           done5
+
+loop4:
+	VMOVUPS      (DI)(BX*4), Y5
+	VFMSUB213PS  Y3, Y0, Y5
+	VPCMPGTD     constantsAVX2<>+448(SB), Y2, Y6
+	VPSUBD       constantsAVX2<>+480(SB), Y2, Y2
+	VXORPS       Y7, Y7, Y7
+	VMINPS       Y5, Y7, Y5
+	VMOVUPS      constantsAVX2<>+64(SB), Y7
+	VMAXPS       Y5, Y7, Y5
+	VMOVUPS      constantsAVX2<>+96(SB), Y7
+	VFMADD231PS  constantsAVX2<>+128(SB), Y5, Y7
+	VSUBPS       constantsAVX2<>+96(SB), Y7, Y8
+	VFNMADD231PS constantsAVX2<>+160(SB), Y8, Y5
+	VFNMADD231PS constantsAVX2<>+192(SB), Y8, Y5
+	VMOVUPS      constantsAVX2<>+224(SB), Y8
+	VFMADD213PS  constantsAVX2<>+256(SB), Y5, Y8
+	VFMADD213PS  constantsAVX2<>+288(SB), Y5, Y8
+	VFMADD213PS  constantsAVX2<>+320(SB), Y5, Y8
+	VFMADD213PS  constantsAVX2<>+352(SB), Y5, Y8
+	VFMADD213PS  constantsAVX2<>+384(SB), Y5, Y8
+	VFMADD213PS  constantsAVX2<>+416(SB), Y5, Y8
+	VFMADD213PS  constantsAVX2<>+416(SB), Y5, Y8
+	VPSLLD       $0x17, Y7, Y5
+	VMULPS       Y5, Y8, Y5
+	VANDPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (DI)(BX*4)
+	VMOVUPS      (R8)(BX*4), Y6
+	VFMADD231PS  Y6, Y5, Y4
+	LEAQ         (DI)(DX*4), DI
+	LEAQ         (R8)(DX*4), R8
+	DECQ         R9
+	JNZ          loop4
+
+done5:
+	MOVQ    dots_base+32(FP), DI
+	TESTQ   DI, DI
+	JZ      whole6
+	VMOVUPS (DI)(BX*4), Y2
+	VMOVAPS Y2, Y4
+
+whole6:
+	MOVQ  (AX), DI
+	MOVQ  grads_base+8(FP), R8
+	MOVQ  48(AX), R9
+	TESTQ R9, R9
+	JZ    done8
+
+loop7:
+	VMOVUPS (R8)(BX*4), Y2
+	VSUBPS  Y4, Y2, Y2
+	VMULPS  Y0, Y2, Y2
+	VMOVUPS (DI)(BX*4), Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS Y2, (R8)(BX*4)
+	LEAQ    (DI)(DX*4), DI
+	LEAQ    (R8)(DX*4), R8
+	DECQ    R9
+	JNZ     loop7
+
+done8:
+	VPADDD constantsAVX2<>+736(SB), Y1, Y1
+	ADDQ   $+8, BX
+	CMPQ   BX, SI
+	JLT    loop2
+
+done3:
+	CMPQ         BX, DX
+	JE           done1
+	MOVQ         DX, SI
+	SUBQ         BX, SI
+	VMOVD        SI, X2
+	VBROADCASTSS X2, Y2
+	VPCMPGTD     constantsAVX2<>+0(SB), Y2, Y2
+	VBROADCASTSS 60(AX), Y3
+	VPSUBD       Y3, Y1, Y3
+	VPMINUD      Y3, Y1, Y1
+	VBROADCASTSS 56(AX), Y3
+	VPADDD       Y3, Y1, Y3
+	VMASKMOVPS   (CX)(BX*4), Y2, Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         (AX), CX
+	MOVQ         grads_base+8(FP), SI
+	MOVQ         48(AX), DI
+	TESTQ        DI, DI
+	JZ           done10
+
+loop9:
+	VMASKMOVPS   (CX)(BX*4), Y2, Y6
+	VFMSUB213PS  Y4, Y0, Y6
+	VPCMPGTD     constantsAVX2<>+448(SB), Y3, Y7
+	VPSUBD       constantsAVX2<>+480(SB), Y3, Y3
+	VXORPS       Y8, Y8, Y8
+	VMINPS       Y6, Y8, Y6
+	VMOVUPS      constantsAVX2<>+64(SB), Y8
+	VMAXPS       Y6, Y8, Y6
+	VMOVUPS      constantsAVX2<>+96(SB), Y8
+	VFMADD231PS  constantsAVX2<>+128(SB), Y6, Y8
+	VSUBPS       constantsAVX2<>+96(SB), Y8, Y9
+	VFNMADD231PS constantsAVX2<>+160(SB), Y9, Y6
+	VFNMADD231PS constantsAVX2<>+192(SB), Y9, Y6
+	VMOVUPS      constantsAVX2<>+224(SB), Y9
+	VFMADD213PS  constantsAVX2<>+256(SB), Y6, Y9
+	VFMADD213PS  constantsAVX2<>+288(SB), Y6, Y9
+	VFMADD213PS  constantsAVX2<>+320(SB), Y6, Y9
+	VFMADD213PS  constantsAVX2<>+352(SB), Y6, Y9
+	VFMADD213PS  constantsAVX2<>+384(SB), Y6, Y9
+	VFMADD213PS  constantsAVX2<>+416(SB), Y6, Y9
+	VFMADD213PS  constantsAVX2<>+416(SB), Y6, Y9
+	VPSLLD       $0x17, Y8, Y6
+	VMULPS       Y6, Y9, Y6
+	VANDPS       Y7, Y6, Y6
+	VMASKMOVPS   Y6, Y2, (CX)(BX*4)
+	VMASKMOVPS   (SI)(BX*4), Y2, Y7
+	VFMADD231PS  Y7, Y6, Y5
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (SI)(DX*4), SI
+	DECQ         DI
+	JNZ          loop9
+
+done10:
+	MOVQ       dots_base+32(FP), CX
+	TESTQ      CX, CX
+	JZ         whole11
+	VMASKMOVPS (CX)(BX*4), Y2, Y3
+	VMOVAPS    Y3, Y5
+
+whole11:
+	MOVQ  (AX), CX
+	MOVQ  grads_base+8(FP), SI
+	MOVQ  48(AX), AX
+	TESTQ AX, AX
+	JZ    done13
+
+loop12:
+	VMASKMOVPS (SI)(BX*4), Y2, Y3
+	VSUBPS     Y5, Y3, Y3
+	VMULPS     Y0, Y3, Y3
+	VMASKMOVPS (CX)(BX*4), Y2, Y4
+	VMULPS     Y4, Y3, Y3
+	VMASKMOVPS Y3, Y2, (SI)(BX*4)
+	LEAQ       (CX)(DX*4), CX
+	LEAQ       (SI)(DX*4), SI
+	DECQ       AX
+	JNZ        loop12
+
+done13:
+	VPADDD constantsAVX2<>+736(SB), Y1, Y1
+
 done1:
 	VZEROUPPER
 	RET
 
 // func normalizeAVX2(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·normalizeAVX2(SB), NOSPLIT, $0-124
-	MOVQ         stats_base+0(FP), AX
-	MOVQ         x_base+48(FP), CX
-	MOVQ         gain_base+72(FP), DX
-	MOVQ         gain_len+80(FP), BX
-	VMOVD        BX, X0
-	VBROADCASTSS X0, Y0
-	VCVTDQ2PS    Y0, Y0
-	MOVQ         y_base+24(FP), SI
-	MOVQ         bias_base+96(FP), DI
-	MOVQ         stats_len+8(FP), R8
-	SHRQ         $0x01, R8
-	TESTQ        R8, R8
-	JZ           done2
+	MOVQ      gain_base+72(FP), AX
+	MOVQ      gain_len+80(FP), CX
+	VMOVD     CX, X0
+	VCVTDQ2PS X0, X0
+	MOVQ      stats_base+0(FP), DX
+	MOVQ      stats_len+8(FP), BX
+	MOVQ      x_base+48(FP), SI
+	SHRQ      $0x01, BX
+	TESTQ     BX, BX
+	JZ        done2
 
 loop1:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
-	XORL   R9, R9
-	MOVQ   BX, R10
-	ANDQ   $-32, R10
-	CMPQ   R9, R10
+	XORL   DI, DI
+	MOVQ   CX, R8
+	ANDQ   $-32, R8
+	CMPQ   DI, R8
 	JGE    done5
 
 loop4:
-	VMOVUPS (CX)(R9*4), Y5
+	VMOVUPS (SI)(DI*4), Y5
 	VADDPS  Y5, Y1, Y1
-	VMOVUPS 32(CX)(R9*4), Y5
+	VMOVUPS 32(SI)(DI*4), Y5
 	VADDPS  Y5, Y2, Y2
-	VMOVUPS 64(CX)(R9*4), Y5
+	VMOVUPS 64(SI)(DI*4), Y5
 	VADDPS  Y5, Y3, Y3
-	VMOVUPS 96(CX)(R9*4), Y5
+	VMOVUPS 96(SI)(DI*4), Y5
 	VADDPS  Y5, Y4, Y4
-	ADDQ    $+32, R9
-	CMPQ    R9, R10
+	ADDQ    $+32, DI
+	CMPQ    DI, R8
 	JLT     loop4
 
 done5:
-	CMPQ R9, BX
+	CMPQ DI, CX
 	JE   done3
-	MOVQ BX, R10
-	ANDQ $-8, R10
-	CMPQ R9, R10
+	MOVQ CX, R8
+	ANDQ $-8, R8
+	CMPQ DI, R8
 	JGE  done7
 
 loop6:
-	VMOVUPS (CX)(R9*4), Y5
+	VMOVUPS (SI)(DI*4), Y5
 	VADDPS  Y5, Y1, Y1
-	ADDQ    $+8, R9
-	CMPQ    R9, R10
+	ADDQ    $+8, DI
+	CMPQ    DI, R8
 	JLT     loop6
 
 done7:
-	CMPQ         R9, BX
+	CMPQ         DI, CX
 	JE           done3
-	MOVQ         BX, R10
-	SUBQ         R9, R10
-	VMOVD        R10, X5
+	MOVQ         CX, R8
+	SUBQ         DI, R8
+	VMOVD        R8, X5
 	VBROADCASTSS X5, Y5
 	VPCMPGTD     constantsAVX2<>+0(SB), Y5, Y5
-	VMASKMOVPS   (CX)(R9*4), Y5, Y5
+	VMASKMOVPS   (SI)(DI*4), Y5, Y5
 	VADDPS       Y5, Y1, Y1
 
 done3:
@@ -718,408 +792,606 @@ done3:
 	VADDPS       X1, X2, X2
 	VMOVSHDUP    X2, X1
 	VADDPS       X1, X2, X2
-	VBROADCASTSS X2, Y1
-	VDIVPS       Y0, Y1, Y1
+	VDIVSS       X0, X2, X2
+	VMOVSS       X2, (DX)
+	ADDQ         $+8, DX
+	LEAQ         (SI)(CX*4), SI
+	DECQ         BX
+	JNZ          loop1
+
+done2:
+	MOVQ  stats_base+0(FP), DX
+	MOVQ  stats_len+8(FP), BX
+	MOVQ  x_base+48(FP), SI
+	MOVQ  y_base+24(FP), DI
+	SHRQ  $0x01, BX
+	TESTQ BX, BX
+	JZ    done9
+
+loop8:
+	VBROADCASTSS (DX), Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
-	XORL         R9, R9
-	MOVQ         BX, R10
-	ANDQ         $-32, R10
-	CMPQ         R9, R10
-	JGE          done10
-
-loop9:
-	VMOVUPS     (CX)(R9*4), Y6
-	VSUBPS      Y1, Y6, Y6
-	VFMADD231PS Y6, Y6, Y2
-	VMOVUPS     32(CX)(R9*4), Y6
-	VSUBPS      Y1, Y6, Y6
-	VFMADD231PS Y6, Y6, Y3
-	VMOVUPS     64(CX)(R9*4), Y6
-	VSUBPS      Y1, Y6, Y6
-	VFMADD231PS Y6, Y6, Y4
-	VMOVUPS     96(CX)(R9*4), Y6
-	VSUBPS      Y1, Y6, Y6
-	VFMADD231PS Y6, Y6, Y5
-	ADDQ        $+32, R9
-	CMPQ        R9, R10
-	JLT         loop9
-
-done10:
-	CMPQ R9, BX
-	JE   done8
-	MOVQ BX, R10
-	ANDQ $-8, R10
-	CMPQ R9, R10
-	JGE  done12
+	XORL         R8, R8
+	MOVQ         CX, R9
+	ANDQ         $-32, R9
+	CMPQ         R8, R9
+	JGE          done12
 
 loop11:
-	VMOVUPS     (CX)(R9*4), Y6
+	PREFETCHT0  (DI)(R8*4)
+	VMOVUPS     (SI)(R8*4), Y6
 	VSUBPS      Y1, Y6, Y6
 	VFMADD231PS Y6, Y6, Y2
-	ADDQ        $+8, R9
-	CMPQ        R9, R10
+	PREFETCHT0  32(DI)(R8*4)
+	VMOVUPS     32(SI)(R8*4), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y6, Y3
+	PREFETCHT0  64(DI)(R8*4)
+	VMOVUPS     64(SI)(R8*4), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y6, Y4
+	PREFETCHT0  96(DI)(R8*4)
+	VMOVUPS     96(SI)(R8*4), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y6, Y5
+	ADDQ        $+32, R8
+	CMPQ        R8, R9
 	JLT         loop11
 
 done12:
-	CMPQ         R9, BX
-	JE           done8
-	MOVQ         BX, R10
-	SUBQ         R9, R10
-	VMOVD        R10, X6
+	CMPQ R8, CX
+	JE   done10
+	MOVQ CX, R9
+	ANDQ $-8, R9
+	CMPQ R8, R9
+	JGE  done14
+
+loop13:
+	PREFETCHT0  (DI)(R8*4)
+	VMOVUPS     (SI)(R8*4), Y6
+	VSUBPS      Y1, Y6, Y6
+	VFMADD231PS Y6, Y6, Y2
+	ADDQ        $+8, R8
+	CMPQ        R8, R9
+	JLT         loop13
+
+done14:
+	CMPQ         R8, CX
+	JE           done10
+	MOVQ         CX, R9
+	SUBQ         R8, R9
+	VMOVD        R9, X6
 	VBROADCASTSS X6, Y6
 	VPCMPGTD     constantsAVX2<>+0(SB), Y6, Y6
-	VMASKMOVPS   (CX)(R9*4), Y6, Y7
-	VSUBPS       Y1, Y7, Y7
-	VANDPS       Y6, Y7, Y6
-	VFMADD231PS  Y6, Y6, Y2
+	PREFETCHT0   (DI)(R8*4)
+	VMASKMOVPS   (SI)(R8*4), Y6, Y7
+	VSUBPS       Y1, Y7, Y1
+	VANDPS       Y6, Y1, Y1
+	VFMADD231PS  Y1, Y1, Y2
 
-done8:
+done10:
 	VADDPS       Y4, Y2, Y2
 	VADDPS       Y5, Y3, Y3
 	VADDPS       Y3, Y2, Y2
-	VEXTRACTF128 $0x01, Y2, X3
-	VADDPS       X2, X3, X3
-	VMOVHLPS     X3, X3, X2
-	VADDPS       X2, X3, X3
-	VMOVSHDUP    X3, X2
-	VADDPS       X2, X3, X3
-	VBROADCASTSS X3, Y2
-	VDIVPS       Y0, Y2, Y2
-	VBROADCASTSS epsilon+120(FP), Y3
-	VADDPS       Y3, Y2, Y2
-	VSQRTPS      Y2, Y2
-	VMOVUPS      constantsAVX2<>+416(SB), Y3
-	VDIVPS       Y2, Y3, Y2
-	VMOVSS       X1, (AX)
-	VMOVSS       X2, 4(AX)
+	VEXTRACTF128 $0x01, Y2, X1
+	VADDPS       X2, X1, X1
+	VMOVHLPS     X1, X1, X2
+	VADDPS       X2, X1, X1
+	VMOVSHDUP    X1, X2
+	VADDPS       X2, X1, X1
+	VDIVSS       X0, X1, X1
+	VADDSS       epsilon+120(FP), X1, X1
+	VSQRTSS      X1, X1, X1
+	VMOVSS       constantsAVX2<>+416(SB), X2
+	VDIVSS       X1, X2, X2
+	VMOVSS       X2, 4(DX)
+	ADDQ         $+8, DX
+	LEAQ         (SI)(CX*4), SI
+	LEAQ         (DI)(CX*4), DI
+	DECQ         BX
+	JNZ          loop8
+
+done9:
+	MOVQ  bias_base+96(FP), DX
+	MOVQ  stats_base+0(FP), BX
+	MOVQ  stats_len+8(FP), SI
+	MOVQ  x_base+48(FP), DI
+	MOVQ  y_base+24(FP), R8
+	SHRQ  $0x01, SI
+	TESTQ SI, SI
+	JZ    done16
+
+loop15:
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
 	XORL         R9, R9
-	MOVQ         BX, R10
+	MOVQ         CX, R10
 	ANDQ         $-32, R10
 	CMPQ         R9, R10
-	JGE          done15
+	JGE          done19
 
-loop14:
+loop18:
+	VMOVUPS     (DX)(R9*4), Y2
 	VMOVUPS     (DI)(R9*4), Y3
-	VMOVUPS     (CX)(R9*4), Y4
-	VSUBPS      Y1, Y4, Y4
-	VMULPS      Y2, Y4, Y4
-	VMOVUPS     (DX)(R9*4), Y5
-	VFMADD231PS Y4, Y5, Y3
-	VMOVUPS     Y3, (SI)(R9*4)
+	VSUBPS      Y0, Y3, Y3
+	VMULPS      Y1, Y3, Y3
+	VMOVUPS     (AX)(R9*4), Y4
+	VFMADD231PS Y3, Y4, Y2
+	VMOVUPS     Y2, (R8)(R9*4)
+	VMOVUPS     32(DX)(R9*4), Y2
 	VMOVUPS     32(DI)(R9*4), Y3
-	VMOVUPS     32(CX)(R9*4), Y4
-	VSUBPS      Y1, Y4, Y4
-	VMULPS      Y2, Y4, Y4
-	VMOVUPS     32(DX)(R9*4), Y5
-	VFMADD231PS Y4, Y5, Y3
-	VMOVUPS     Y3, 32(SI)(R9*4)
+	VSUBPS      Y0, Y3, Y3
+	VMULPS      Y1, Y3, Y3
+	VMOVUPS     32(AX)(R9*4), Y4
+	VFMADD231PS Y3, Y4, Y2
+	VMOVUPS     Y2, 32(R8)(R9*4)
+	VMOVUPS     64(DX)(R9*4), Y2
 	VMOVUPS     64(DI)(R9*4), Y3
-	VMOVUPS     64(CX)(R9*4), Y4
-	VSUBPS      Y1, Y4, Y4
-	VMULPS      Y2, Y4, Y4
-	VMOVUPS     64(DX)(R9*4), Y5
-	VFMADD231PS Y4, Y5, Y3
-	VMOVUPS     Y3, 64(SI)(R9*4)
+	VSUBPS      Y0, Y3, Y3
+	VMULPS      Y1, Y3, Y3
+	VMOVUPS     64(AX)(R9*4), Y4
+	VFMADD231PS Y3, Y4, Y2
+	VMOVUPS     Y2, 64(R8)(R9*4)
+	VMOVUPS     96(DX)(R9*4), Y2
 	VMOVUPS     96(DI)(R9*4), Y3
-	VMOVUPS     96(CX)(R9*4), Y4
-	VSUBPS      Y1, Y4, Y4
-	VMULPS      Y2, Y4, Y4
-	VMOVUPS     96(DX)(R9*4), Y5
-	VFMADD231PS Y4, Y5, Y3
-	VMOVUPS     Y3, 96(SI)(R9*4)
+	VSUBPS      Y0, Y3, Y3
+	VMULPS      Y1, Y3, Y3
+	VMOVUPS     96(AX)(R9*4), Y4
+	VFMADD231PS Y3, Y4, Y2
+	VMOVUPS     Y2, 96(R8)(R9*4)
 	ADDQ        $+32, R9
 	CMPQ        R9, R10
-	JLT         loop14
+	JLT         loop18
 
-done15:
-	CMPQ R9, BX
-	JE   done13
-	MOVQ BX, R10
+done19:
+	CMPQ R9, CX
+	JE   done17
+	MOVQ CX, R10
 	ANDQ $-8, R10
 	CMPQ R9, R10
-	JGE  done17
+	JGE  done21
 
-loop16:
+loop20:
+	VMOVUPS     (DX)(R9*4), Y2
 	VMOVUPS     (DI)(R9*4), Y3
-	VMOVUPS     (CX)(R9*4), Y4
-	VSUBPS      Y1, Y4, Y4
-	VMULPS      Y2, Y4, Y4
-	VMOVUPS     (DX)(R9*4), Y5
-	VFMADD231PS Y4, Y5, Y3
-	VMOVUPS     Y3, (SI)(R9*4)
+	VSUBPS      Y0, Y3, Y3
+	VMULPS      Y1, Y3, Y3
+	VMOVUPS     (AX)(R9*4), Y4
+	VFMADD231PS Y3, Y4, Y2
+	VMOVUPS     Y2, (R8)(R9*4)
 	ADDQ        $+8, R9
 	CMPQ        R9, R10
-	JLT         loop16
+	JLT         loop20
+
+done21:
+	CMPQ         R9, CX
+	JE           done17
+	MOVQ         CX, R10
+	SUBQ         R9, R10
+	VMOVD        R10, X2
+	VBROADCASTSS X2, Y2
+	VPCMPGTD     constantsAVX2<>+0(SB), Y2, Y2
+	VMASKMOVPS   (DX)(R9*4), Y2, Y3
+	VMASKMOVPS   (DI)(R9*4), Y2, Y4
+	VSUBPS       Y0, Y4, Y0
+	VMULPS       Y1, Y0, Y0
+	VANDPS       Y2, Y0, Y0
+	VMASKMOVPS   (AX)(R9*4), Y2, Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMASKMOVPS   Y3, Y2, (R8)(R9*4)
 
 done17:
-	CMPQ         R9, BX
-	JE           done13
-	MOVQ         BX, R10
-	SUBQ         R9, R10
-	VMOVD        R10, X3
-	VBROADCASTSS X3, Y3
-	VPCMPGTD     constantsAVX2<>+0(SB), Y3, Y3
-	VMASKMOVPS   (DI)(R9*4), Y3, Y4
-	VMASKMOVPS   (CX)(R9*4), Y3, Y5
-	VSUBPS       Y1, Y5, Y1
-	VMULPS       Y2, Y1, Y1
-	VANDPS       Y3, Y1, Y1
-	VMASKMOVPS   (DX)(R9*4), Y3, Y2
-	VFMADD231PS  Y1, Y2, Y4
-	VMASKMOVPS   Y4, Y3, (SI)(R9*4)
+	ADDQ $+8, BX
+	LEAQ (DI)(CX*4), DI
+	LEAQ (R8)(CX*4), R8
+	DECQ SI
+	JNZ  loop15
 
-done13:
-	ADDQ $+8, AX
-	LEAQ (SI)(BX*4), SI
-	LEAQ (CX)(BX*4), CX
-	DECQ R8
-	JNZ  loop1
-
-done2:
+done16:
 	VZEROUPPER
 	RET
 
-// func normalizeGradAVX2(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, accumulate bool)
-// Requires: AVX, AVX2, FMA3
-TEXT ·normalizeGradAVX2(SB), NOSPLIT, $0-169
-	MOVQ         stats_base+0(FP), AX
-	MOVQ         x_base+120(FP), CX
-	MOVQ         gain_base+144(FP), DX
-	MOVQ         gain_len+152(FP), BX
-	VMOVD        BX, X0
-	VBROADCASTSS X0, Y0
-	VCVTDQ2PS    Y0, Y0
-	MOVQ         dx_base+24(FP), SI
-	MOVQ         dGain_base+48(FP), DI
-	MOVQ         dBias_base+72(FP), R8
-	MOVQ         dy_base+96(FP), R9
-	MOVQ         stats_len+8(FP), R10
-	SHRQ         $0x01, R10
-	TESTQ        R10, R10
-	JZ           done2
+// func normalizeGradAVX2(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, room []float32, accumulate bool)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·normalizeGradAVX2(SB), NOSPLIT, $0-193
+	MOVQ      gain_base+144(FP), AX
+	MOVQ      gain_len+152(FP), CX
+	VMOVD     CX, X0
+	VCVTDQ2PS X0, X0
+	MOVQ      dGain_base+48(FP), DX
+	MOVQ      dBias_base+72(FP), BX
+	MOVQ      room_base+168(FP), SI
+	MOVQ      stats_base+0(FP), DI
+	MOVQ      stats_len+8(FP), R8
+	MOVQ      x_base+120(FP), R9
+	MOVQ      dy_base+96(FP), R10
+	MOVQ      dx_base+24(FP), R11
+	SHRQ      $0x01, R8
+	TESTQ     R8, R8
+	JZ        done2
 
 loop1:
-	VBROADCASTSS (AX), Y1
-	VBROADCASTSS 4(AX), Y2
+	VBROADCASTSS (DI), Y1
+	VBROADCASTSS 4(DI), Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
-	XORL         R11, R11
-	MOVQ         BX, R12
-	ANDQ         $-16, R12
-	CMPQ         R11, R12
+	XORL         R12, R12
+	MOVQ         CX, R13
+	ANDQ         $-32, R13
+	CMPQ         R12, R13
 	JGE          done5
 
 loop4:
-	VMOVUPS     (CX)(R11*4), Y7
+	PREFETCHT0  (R11)(R12*4)
+	VMOVUPS     (R9)(R12*4), Y7
 	VSUBPS      Y1, Y7, Y7
 	VMULPS      Y2, Y7, Y7
-	VMOVUPS     (R9)(R11*4), Y8
-	VMOVUPS     (DI)(R11*4), Y9
+	VMOVUPS     (R10)(R12*4), Y8
+	VMOVUPS     (DX)(R12*4), Y9
 	VFMADD231PS Y7, Y8, Y9
-	VMOVUPS     Y9, (DI)(R11*4)
-	VMOVUPS     (R8)(R11*4), Y9
+	VMOVUPS     Y9, (DX)(R12*4)
+	VMOVUPS     (BX)(R12*4), Y9
 	VADDPS      Y9, Y8, Y9
-	VMOVUPS     Y9, (R8)(R11*4)
-	VMOVUPS     (DX)(R11*4), Y9
+	VMOVUPS     Y9, (BX)(R12*4)
+	VMOVUPS     (AX)(R12*4), Y9
 	VMULPS      Y9, Y8, Y8
 	VADDPS      Y8, Y3, Y3
 	VFMADD231PS Y8, Y7, Y5
-	VMOVUPS     32(CX)(R11*4), Y7
+	PREFETCHT0  32(R11)(R12*4)
+	VMOVUPS     32(R9)(R12*4), Y7
 	VSUBPS      Y1, Y7, Y7
 	VMULPS      Y2, Y7, Y7
-	VMOVUPS     32(R9)(R11*4), Y8
-	VMOVUPS     32(DI)(R11*4), Y9
+	VMOVUPS     32(R10)(R12*4), Y8
+	VMOVUPS     32(DX)(R12*4), Y9
 	VFMADD231PS Y7, Y8, Y9
-	VMOVUPS     Y9, 32(DI)(R11*4)
-	VMOVUPS     32(R8)(R11*4), Y9
+	VMOVUPS     Y9, 32(DX)(R12*4)
+	VMOVUPS     32(BX)(R12*4), Y9
 	VADDPS      Y9, Y8, Y9
-	VMOVUPS     Y9, 32(R8)(R11*4)
-	VMOVUPS     32(DX)(R11*4), Y9
+	VMOVUPS     Y9, 32(BX)(R12*4)
+	VMOVUPS     32(AX)(R12*4), Y9
 	VMULPS      Y9, Y8, Y8
 	VADDPS      Y8, Y4, Y4
 	VFMADD231PS Y8, Y7, Y6
-	ADDQ        $+16, R11
-	CMPQ        R11, R12
-	JLT         loop4
-
-done5:
-	CMPQ R11, BX
-	JE   done3
-	MOVQ BX, R12
-	ANDQ $-8, R12
-	CMPQ R11, R12
-	JGE  done7
-
-loop6:
-	VMOVUPS     (CX)(R11*4), Y7
+	PREFETCHT0  64(R11)(R12*4)
+	VMOVUPS     64(R9)(R12*4), Y7
 	VSUBPS      Y1, Y7, Y7
 	VMULPS      Y2, Y7, Y7
-	VMOVUPS     (R9)(R11*4), Y8
-	VMOVUPS     (DI)(R11*4), Y9
+	VMOVUPS     64(R10)(R12*4), Y8
+	VMOVUPS     64(DX)(R12*4), Y9
 	VFMADD231PS Y7, Y8, Y9
-	VMOVUPS     Y9, (DI)(R11*4)
-	VMOVUPS     (R8)(R11*4), Y9
+	VMOVUPS     Y9, 64(DX)(R12*4)
+	VMOVUPS     64(BX)(R12*4), Y9
 	VADDPS      Y9, Y8, Y9
-	VMOVUPS     Y9, (R8)(R11*4)
-	VMOVUPS     (DX)(R11*4), Y9
+	VMOVUPS     Y9, 64(BX)(R12*4)
+	VMOVUPS     64(AX)(R12*4), Y9
 	VMULPS      Y9, Y8, Y8
 	VADDPS      Y8, Y3, Y3
 	VFMADD231PS Y8, Y7, Y5
-	ADDQ        $+8, R11
-	CMPQ        R11, R12
+	PREFETCHT0  96(R11)(R12*4)
+	VMOVUPS     96(R9)(R12*4), Y7
+	VSUBPS      Y1, Y7, Y7
+	VMULPS      Y2, Y7, Y7
+	VMOVUPS     96(R10)(R12*4), Y8
+	VMOVUPS     96(DX)(R12*4), Y9
+	VFMADD231PS Y7, Y8, Y9
+	VMOVUPS     Y9, 96(DX)(R12*4)
+	VMOVUPS     96(BX)(R12*4), Y9
+	VADDPS      Y9, Y8, Y9
+	VMOVUPS     Y9, 96(BX)(R12*4)
+	VMOVUPS     96(AX)(R12*4), Y9
+	VMULPS      Y9, Y8, Y8
+	VADDPS      Y8, Y4, Y4
+	VFMADD231PS Y8, Y7, Y6
+	ADDQ        $+32, R12
+	CMPQ        R12, R13
+	JLT         loop4
+
+done5:
+	CMPQ R12, CX
+	JE   done3
+	MOVQ CX, R13
+	ANDQ $-8, R13
+	CMPQ R12, R13
+	JGE  done7
+
+loop6:
+	PREFETCHT0  (R11)(R12*4)
+	VMOVUPS     (R9)(R12*4), Y7
+	VSUBPS      Y1, Y7, Y7
+	VMULPS      Y2, Y7, Y7
+	VMOVUPS     (R10)(R12*4), Y8
+	VMOVUPS     (DX)(R12*4), Y9
+	VFMADD231PS Y7, Y8, Y9
+	VMOVUPS     Y9, (DX)(R12*4)
+	VMOVUPS     (BX)(R12*4), Y9
+	VADDPS      Y9, Y8, Y9
+	VMOVUPS     Y9, (BX)(R12*4)
+	VMOVUPS     (AX)(R12*4), Y9
+	VMULPS      Y9, Y8, Y8
+	VADDPS      Y8, Y3, Y3
+	VFMADD231PS Y8, Y7, Y5
+	ADDQ        $+8, R12
+	CMPQ        R12, R13
 	JLT         loop6
 
 done7:
-	CMPQ         R11, BX
+	CMPQ         R12, CX
 	JE           done3
-	MOVQ         BX, R12
-	SUBQ         R11, R12
-	VMOVD        R12, X7
+	MOVQ         CX, R13
+	SUBQ         R12, R13
+	VMOVD        R13, X7
 	VBROADCASTSS X7, Y7
 	VPCMPGTD     constantsAVX2<>+0(SB), Y7, Y7
-	VMASKMOVPS   (CX)(R11*4), Y7, Y8
-	VSUBPS       Y1, Y8, Y8
-	VMULPS       Y2, Y8, Y8
-	VANDPS       Y7, Y8, Y8
-	VMASKMOVPS   (R9)(R11*4), Y7, Y9
-	VMASKMOVPS   (DI)(R11*4), Y7, Y10
-	VFMADD231PS  Y8, Y9, Y10
-	VMASKMOVPS   Y10, Y7, (DI)(R11*4)
-	VMASKMOVPS   (R8)(R11*4), Y7, Y10
-	VADDPS       Y10, Y9, Y10
-	VMASKMOVPS   Y10, Y7, (R8)(R11*4)
-	VMASKMOVPS   (DX)(R11*4), Y7, Y7
-	VMULPS       Y7, Y9, Y7
-	VADDPS       Y7, Y3, Y3
-	VFMADD231PS  Y7, Y8, Y5
+	PREFETCHT0   (R11)(R12*4)
+	VMASKMOVPS   (R9)(R12*4), Y7, Y8
+	VSUBPS       Y1, Y8, Y1
+	VMULPS       Y2, Y1, Y1
+	VANDPS       Y7, Y1, Y1
+	VMASKMOVPS   (R10)(R12*4), Y7, Y2
+	VMASKMOVPS   (DX)(R12*4), Y7, Y8
+	VFMADD231PS  Y1, Y2, Y8
+	VMASKMOVPS   Y8, Y7, (DX)(R12*4)
+	VMASKMOVPS   (BX)(R12*4), Y7, Y8
+	VADDPS       Y8, Y2, Y8
+	VMASKMOVPS   Y8, Y7, (BX)(R12*4)
+	VMASKMOVPS   (AX)(R12*4), Y7, Y7
+	VMULPS       Y7, Y2, Y2
+	VADDPS       Y2, Y3, Y3
+	VFMADD231PS  Y2, Y1, Y5
 
 done3:
 	VADDPS       Y4, Y3, Y3
-	VEXTRACTF128 $0x01, Y3, X4
-	VADDPS       X3, X4, X4
-	VMOVHLPS     X4, X4, X3
-	VADDPS       X3, X4, X4
-	VMOVSHDUP    X4, X3
-	VADDPS       X3, X4, X4
-	VBROADCASTSS X4, Y3
-	VDIVPS       Y0, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X1
+	VADDPS       X3, X1, X1
+	VMOVHLPS     X1, X1, X2
+	VADDPS       X2, X1, X1
+	VMOVSHDUP    X1, X2
+	VADDPS       X2, X1, X1
+	VDIVSS       X0, X1, X1
+	VMOVSS       X1, (SI)
 	VADDPS       Y6, Y5, Y5
-	VEXTRACTF128 $0x01, Y5, X4
-	VADDPS       X5, X4, X4
-	VMOVHLPS     X4, X4, X5
-	VADDPS       X5, X4, X4
-	VMOVSHDUP    X4, X5
-	VADDPS       X5, X4, X4
-	VBROADCASTSS X4, Y4
-	VDIVPS       Y0, Y4, Y4
-	XORL         R11, R11
-	MOVQ         BX, R12
-	ANDQ         $-16, R12
-	CMPQ         R11, R12
-	JGE          done10
-
-loop9:
-	VMOVUPS      (R9)(R11*4), Y5
-	VMOVUPS      (DX)(R11*4), Y6
-	VFMSUB213PS  Y3, Y6, Y5
-	VMOVUPS      (CX)(R11*4), Y6
-	VSUBPS       Y1, Y6, Y6
-	VMULPS       Y2, Y6, Y6
-	VFNMADD231PS Y6, Y4, Y5
-	VMULPS       Y2, Y5, Y5
-	CMPB         accumulate+168(FP), $0x00
-	JE           store11
-	VMOVUPS      (SI)(R11*4), Y6
-	VADDPS       Y6, Y5, Y5
-
-store11:
-	VMOVUPS      Y5, (SI)(R11*4)
-	VMOVUPS      32(R9)(R11*4), Y5
-	VMOVUPS      32(DX)(R11*4), Y6
-	VFMSUB213PS  Y3, Y6, Y5
-	VMOVUPS      32(CX)(R11*4), Y6
-	VSUBPS       Y1, Y6, Y6
-	VMULPS       Y2, Y6, Y6
-	VFNMADD231PS Y6, Y4, Y5
-	VMULPS       Y2, Y5, Y5
-	CMPB         accumulate+168(FP), $0x00
-	JE           store12
-	VMOVUPS      32(SI)(R11*4), Y6
-	VADDPS       Y6, Y5, Y5
-
-store12:
-	VMOVUPS Y5, 32(SI)(R11*4)
-	ADDQ    $+16, R11
-	CMPQ    R11, R12
-	JLT     loop9
-
-done10:
-	CMPQ R11, BX
-	JE   done8
-	MOVQ BX, R12
-	ANDQ $-8, R12
-	CMPQ R11, R12
-	JGE  done14
-
-loop13:
-	VMOVUPS      (R9)(R11*4), Y5
-	VMOVUPS      (DX)(R11*4), Y6
-	VFMSUB213PS  Y3, Y6, Y5
-	VMOVUPS      (CX)(R11*4), Y6
-	VSUBPS       Y1, Y6, Y6
-	VMULPS       Y2, Y6, Y6
-	VFNMADD231PS Y6, Y4, Y5
-	VMULPS       Y2, Y5, Y5
-	CMPB         accumulate+168(FP), $0x00
-	JE           store15
-	VMOVUPS      (SI)(R11*4), Y6
-	VADDPS       Y6, Y5, Y5
-
-store15:
-	VMOVUPS Y5, (SI)(R11*4)
-	ADDQ    $+8, R11
-	CMPQ    R11, R12
-	JLT     loop13
-
-done14:
-	CMPQ         R11, BX
-	JE           done8
-	MOVQ         BX, R12
-	SUBQ         R11, R12
-	VMOVD        R12, X5
-	VBROADCASTSS X5, Y5
-	VPCMPGTD     constantsAVX2<>+0(SB), Y5, Y5
-	VMASKMOVPS   (R9)(R11*4), Y5, Y6
-	VMASKMOVPS   (DX)(R11*4), Y5, Y7
-	VFMSUB213PS  Y3, Y7, Y6
-	VMASKMOVPS   (CX)(R11*4), Y5, Y3
-	VSUBPS       Y1, Y3, Y1
-	VMULPS       Y2, Y1, Y1
-	VANDPS       Y5, Y1, Y1
-	VFNMADD231PS Y1, Y4, Y6
-	VMULPS       Y2, Y6, Y1
-	CMPB         accumulate+168(FP), $0x00
-	JE           store16
-	VMASKMOVPS   (SI)(R11*4), Y5, Y2
-	VADDPS       Y2, Y1, Y1
-
-store16:
-	VMASKMOVPS Y1, Y5, (SI)(R11*4)
-
-done8:
-	ADDQ $+8, AX
-	LEAQ (SI)(BX*4), SI
-	LEAQ (R9)(BX*4), R9
-	LEAQ (CX)(BX*4), CX
-	DECQ R10
-	JNZ  loop1
+	VEXTRACTF128 $0x01, Y5, X1
+	VADDPS       X5, X1, X1
+	VMOVHLPS     X1, X1, X2
+	VADDPS       X2, X1, X1
+	VMOVSHDUP    X1, X2
+	VADDPS       X2, X1, X1
+	VDIVSS       X0, X1, X1
+	VMOVSS       X1, 4(SI)
+	ADDQ         $+8, SI
+	ADDQ         $+8, DI
+	LEAQ         (R9)(CX*4), R9
+	LEAQ         (R10)(CX*4), R10
+	LEAQ         (R11)(CX*4), R11
+	DECQ         R8
+	JNZ          loop1
 
 done2:
+	MOVQ  room_base+168(FP), DX
+	MOVQ  stats_base+0(FP), BX
+	MOVQ  stats_len+8(FP), SI
+	MOVQ  x_base+120(FP), DI
+	MOVQ  dy_base+96(FP), R8
+	MOVQ  dx_base+24(FP), R9
+	SHRQ  $0x01, SI
+	TESTQ SI, SI
+	JZ    done9
+
+loop8:
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS 4(BX), Y1
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS 4(DX), Y3
+	ADDQ         $+8, DX
+	CMPB         accumulate+192(FP), $0x00
+	JE           overwrite10
+	XORL         R10, R10
+	MOVQ         CX, R11
+	ANDQ         $-32, R11
+	CMPQ         R10, R11
+	JGE          done14
+
+loop13:
+	VMOVUPS      (R8)(R10*4), Y4
+	VMOVUPS      (AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      (DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      (R9)(R10*4), Y5
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R9)(R10*4)
+	VMOVUPS      32(R8)(R10*4), Y4
+	VMOVUPS      32(AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      32(DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      32(R9)(R10*4), Y5
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 32(R9)(R10*4)
+	VMOVUPS      64(R8)(R10*4), Y4
+	VMOVUPS      64(AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      64(DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      64(R9)(R10*4), Y5
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 64(R9)(R10*4)
+	VMOVUPS      96(R8)(R10*4), Y4
+	VMOVUPS      96(AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      96(DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      96(R9)(R10*4), Y5
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 96(R9)(R10*4)
+	ADDQ         $+32, R10
+	CMPQ         R10, R11
+	JLT          loop13
+
+done14:
+	CMPQ R10, CX
+	JE   done12
+	MOVQ CX, R11
+	ANDQ $-8, R11
+	CMPQ R10, R11
+	JGE  done16
+
+loop15:
+	VMOVUPS      (R8)(R10*4), Y4
+	VMOVUPS      (AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      (DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      (R9)(R10*4), Y5
+	VADDPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R9)(R10*4)
+	ADDQ         $+8, R10
+	CMPQ         R10, R11
+	JLT          loop15
+
+done16:
+	CMPQ         R10, CX
+	JE           done12
+	MOVQ         CX, R11
+	SUBQ         R10, R11
+	VMOVD        R11, X4
+	VBROADCASTSS X4, Y4
+	VPCMPGTD     constantsAVX2<>+0(SB), Y4, Y4
+	VMASKMOVPS   (R8)(R10*4), Y4, Y5
+	VMASKMOVPS   (AX)(R10*4), Y4, Y6
+	VFMSUB213PS  Y2, Y6, Y5
+	VMASKMOVPS   (DI)(R10*4), Y4, Y2
+	VSUBPS       Y0, Y2, Y0
+	VMULPS       Y1, Y0, Y0
+	VANDPS       Y4, Y0, Y0
+	VFNMADD231PS Y0, Y3, Y5
+	VMULPS       Y1, Y5, Y0
+	VMASKMOVPS   (R9)(R10*4), Y4, Y1
+	VADDPS       Y1, Y0, Y0
+	VMASKMOVPS   Y0, Y4, (R9)(R10*4)
+
+done12:
+	JMP stored11
+
+overwrite10:
+	XORL R10, R10
+	MOVQ CX, R11
+	ANDQ $-32, R11
+	CMPQ R10, R11
+	JGE  done19
+
+loop18:
+	VMOVUPS      (R8)(R10*4), Y4
+	VMOVUPS      (AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      (DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      Y4, (R9)(R10*4)
+	VMOVUPS      32(R8)(R10*4), Y4
+	VMOVUPS      32(AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      32(DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      Y4, 32(R9)(R10*4)
+	VMOVUPS      64(R8)(R10*4), Y4
+	VMOVUPS      64(AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      64(DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      Y4, 64(R9)(R10*4)
+	VMOVUPS      96(R8)(R10*4), Y4
+	VMOVUPS      96(AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      96(DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      Y4, 96(R9)(R10*4)
+	ADDQ         $+32, R10
+	CMPQ         R10, R11
+	JLT          loop18
+
+done19:
+	CMPQ R10, CX
+	JE   done17
+	MOVQ CX, R11
+	ANDQ $-8, R11
+	CMPQ R10, R11
+	JGE  done21
+
+loop20:
+	VMOVUPS      (R8)(R10*4), Y4
+	VMOVUPS      (AX)(R10*4), Y5
+	VFMSUB213PS  Y2, Y5, Y4
+	VMOVUPS      (DI)(R10*4), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFNMADD231PS Y5, Y3, Y4
+	VMULPS       Y1, Y4, Y4
+	VMOVUPS      Y4, (R9)(R10*4)
+	ADDQ         $+8, R10
+	CMPQ         R10, R11
+	JLT          loop20
+
+done21:
+	CMPQ         R10, CX
+	JE           done17
+	MOVQ         CX, R11
+	SUBQ         R10, R11
+	VMOVD        R11, X4
+	VBROADCASTSS X4, Y4
+	VPCMPGTD     constantsAVX2<>+0(SB), Y4, Y4
+	VMASKMOVPS   (R8)(R10*4), Y4, Y5
+	VMASKMOVPS   (AX)(R10*4), Y4, Y6
+	VFMSUB213PS  Y2, Y6, Y5
+	VMASKMOVPS   (DI)(R10*4), Y4, Y2
+	VSUBPS       Y0, Y2, Y0
+	VMULPS       Y1, Y0, Y0
+	VANDPS       Y4, Y0, Y0
+	VFNMADD231PS Y0, Y3, Y5
+	VMULPS       Y1, Y5, Y0
+	VMASKMOVPS   Y0, Y4, (R9)(R10*4)
+
+done17:
+stored11:
+	ADDQ $+8, BX
+	LEAQ (DI)(CX*4), DI
+	LEAQ (R8)(CX*4), R8
+	LEAQ (R9)(CX*4), R9
+	DECQ SI
+	JNZ  loop8
+
+done9:
 	VZEROUPPER
 	RET
 
@@ -1179,35 +1451,47 @@ DATA constantsAVX2<>+416(SB)/8, $0x3f8000003f800000
 DATA constantsAVX2<>+424(SB)/8, $0x3f8000003f800000
 DATA constantsAVX2<>+432(SB)/8, $0x3f8000003f800000
 DATA constantsAVX2<>+440(SB)/8, $0x3f8000003f800000
-DATA constantsAVX2<>+448(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX2<>+456(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX2<>+464(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX2<>+472(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX2<>+480(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX2<>+488(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX2<>+496(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX2<>+504(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX2<>+512(SB)/8, $0x3e9249253e924925
-DATA constantsAVX2<>+520(SB)/8, $0x3e9249253e924925
-DATA constantsAVX2<>+528(SB)/8, $0x3e9249253e924925
-DATA constantsAVX2<>+536(SB)/8, $0x3e9249253e924925
-DATA constantsAVX2<>+544(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX2<>+552(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX2<>+560(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX2<>+568(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX2<>+576(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX2<>+584(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX2<>+592(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX2<>+600(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX2<>+608(SB)/8, $0x4000000040000000
-DATA constantsAVX2<>+616(SB)/8, $0x4000000040000000
-DATA constantsAVX2<>+624(SB)/8, $0x4000000040000000
-DATA constantsAVX2<>+632(SB)/8, $0x4000000040000000
-DATA constantsAVX2<>+640(SB)/8, $0x3f3172183f317218
-DATA constantsAVX2<>+648(SB)/8, $0x3f3172183f317218
-DATA constantsAVX2<>+656(SB)/8, $0x3f3172183f317218
-DATA constantsAVX2<>+664(SB)/8, $0x3f3172183f317218
-GLOBL constantsAVX2<>(SB), RODATA|NOPTR, $672
+DATA constantsAVX2<>+448(SB)/8, $0x0000000000000000
+DATA constantsAVX2<>+456(SB)/8, $0x0000000000000000
+DATA constantsAVX2<>+464(SB)/8, $0x0000000000000000
+DATA constantsAVX2<>+472(SB)/8, $0x0000000000000000
+DATA constantsAVX2<>+480(SB)/8, $0x0000000100000001
+DATA constantsAVX2<>+488(SB)/8, $0x0000000100000001
+DATA constantsAVX2<>+496(SB)/8, $0x0000000100000001
+DATA constantsAVX2<>+504(SB)/8, $0x0000000100000001
+DATA constantsAVX2<>+512(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX2<>+520(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX2<>+528(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX2<>+536(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX2<>+544(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX2<>+552(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX2<>+560(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX2<>+568(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX2<>+576(SB)/8, $0x3e9249253e924925
+DATA constantsAVX2<>+584(SB)/8, $0x3e9249253e924925
+DATA constantsAVX2<>+592(SB)/8, $0x3e9249253e924925
+DATA constantsAVX2<>+600(SB)/8, $0x3e9249253e924925
+DATA constantsAVX2<>+608(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX2<>+616(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX2<>+624(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX2<>+632(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX2<>+640(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX2<>+648(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX2<>+656(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX2<>+664(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX2<>+672(SB)/8, $0x4000000040000000
+DATA constantsAVX2<>+680(SB)/8, $0x4000000040000000
+DATA constantsAVX2<>+688(SB)/8, $0x4000000040000000
+DATA constantsAVX2<>+696(SB)/8, $0x4000000040000000
+DATA constantsAVX2<>+704(SB)/8, $0x3f3172183f317218
+DATA constantsAVX2<>+712(SB)/8, $0x3f3172183f317218
+DATA constantsAVX2<>+720(SB)/8, $0x3f3172183f317218
+DATA constantsAVX2<>+728(SB)/8, $0x3f3172183f317218
+DATA constantsAVX2<>+736(SB)/8, $0x0000000800000008
+DATA constantsAVX2<>+744(SB)/8, $0x0000000800000008
+DATA constantsAVX2<>+752(SB)/8, $0x0000000800000008
+DATA constantsAVX2<>+760(SB)/8, $0x0000000800000008
+GLOBL constantsAVX2<>(SB), RODATA|NOPTR, $768
 
 // func sumAVX512(x []float32) float32
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
@@ -1529,223 +1813,14 @@ done1:
 	VZEROUPPER
 	RET
 
-// func softmaxColumnsAVX512(logSums []float32, scores []float32, rows int, scale float32)
+// func softmaxColumnsAVX512(s *Scores)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·softmaxColumnsAVX512(SB), NOSPLIT, $0-60
-	MOVQ         logSums_base+0(FP), AX
-	VBROADCASTSS scale+56(FP), Z0
-	MOVQ         logSums_len+8(FP), CX
-	XORL         DX, DX
-	MOVQ         CX, BX
-	ANDQ         $-16, BX
-	CMPQ         DX, BX
-	JGE          done3
-
-loop2:
-	VMOVUPS constantsAVX512<>+0(SB), Z1
-	VXORPS  Z2, Z2, Z2
-	MOVQ    logSums_len+8(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    scores_base+24(FP), DI
-	MOVQ    rows+48(FP), R8
-	TESTQ   R8, R8
-	JZ      done5
-
-loop4:
-	VMOVUPS (DI)(DX*4), Z3
-	VMAXPS  Z1, Z3, Z1
-	ADDQ    SI, DI
-	DECQ    R8
-	JNZ     loop4
-
-done5:
-	MOVQ  logSums_len+8(FP), SI
-	SHLQ  $0x02, SI
-	MOVQ  scores_base+24(FP), DI
-	MOVQ  rows+48(FP), R8
-	TESTQ R8, R8
-	JZ    done7
-
-loop6:
-	VMOVUPS      (DI)(DX*4), Z3
-	VSUBPS       Z1, Z3, Z3
-	VMULPS       Z0, Z3, Z3
-	VMOVUPS      constantsAVX512<>+64(SB), Z4
-	VMAXPS       Z3, Z4, Z3
-	VMOVUPS      constantsAVX512<>+128(SB), Z4
-	VFMADD231PS  constantsAVX512<>+192(SB), Z3, Z4
-	VSUBPS       constantsAVX512<>+128(SB), Z4, Z5
-	VFNMADD231PS constantsAVX512<>+256(SB), Z5, Z3
-	VFNMADD231PS constantsAVX512<>+320(SB), Z5, Z3
-	VMOVUPS      constantsAVX512<>+384(SB), Z5
-	VFMADD213PS  constantsAVX512<>+448(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+512(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+576(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+640(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+704(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+768(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+768(SB), Z3, Z5
-	VPSLLD       $0x17, Z4, Z3
-	VMULPS       Z3, Z5, Z3
-	VMOVUPS      Z3, (DI)(DX*4)
-	VADDPS       Z3, Z2, Z2
-	ADDQ         SI, DI
-	DECQ         R8
-	JNZ          loop6
-
-done7:
-	VMOVUPS constantsAVX512<>+768(SB), Z3
-	VDIVPS  Z2, Z3, Z3
-	MOVQ    logSums_len+8(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    scores_base+24(FP), DI
-	MOVQ    rows+48(FP), R8
-	TESTQ   R8, R8
-	JZ      done9
-
-loop8:
-	VMOVUPS (DI)(DX*4), Z4
-	VMULPS  Z3, Z4, Z4
-	VMOVUPS Z4, (DI)(DX*4)
-	ADDQ    SI, DI
-	DECQ    R8
-	JNZ     loop8
-
-done9:
-	VPSUBD      constantsAVX512<>+832(SB), Z2, Z3
-	VPSRAD      $0x17, Z3, Z3
-	VPSLLD      $0x17, Z3, Z4
-	VPSUBD      Z4, Z2, Z4
-	VSUBPS      constantsAVX512<>+768(SB), Z4, Z5
-	VADDPS      constantsAVX512<>+768(SB), Z4, Z4
-	VDIVPS      Z4, Z5, Z4
-	VMULPS      Z4, Z4, Z5
-	VMOVUPS     constantsAVX512<>+896(SB), Z6
-	VFMADD213PS constantsAVX512<>+960(SB), Z5, Z6
-	VFMADD213PS constantsAVX512<>+1024(SB), Z5, Z6
-	VFMADD213PS constantsAVX512<>+1088(SB), Z5, Z6
-	VFMADD213PS constantsAVX512<>+1152(SB), Z5, Z6
-	VMULPS      Z6, Z4, Z4
-	VCVTDQ2PS   Z3, Z3
-	VFMADD231PS constantsAVX512<>+1216(SB), Z3, Z4
-	VSUBPS      Z2, Z2, Z2
-	VADDPS      Z2, Z4, Z2
-	VFMADD231PS Z1, Z0, Z2
-	VMOVUPS     Z2, (AX)(DX*4)
-	ADDQ        $+16, DX
-	CMPQ        DX, BX
-	JLT         loop2
-
-done3:
-	CMPQ    DX, CX
-	JE      done1
-	SUBQ    DX, CX
-	MOVL    $-1, BX
-	BZHIL   CX, BX, BX
-	KMOVW   BX, K1
-	VMOVUPS constantsAVX512<>+0(SB), Z1
-	VXORPS  Z2, Z2, Z2
-	MOVQ    logSums_len+8(FP), CX
-	SHLQ    $0x02, CX
-	MOVQ    scores_base+24(FP), BX
-	MOVQ    rows+48(FP), SI
-	TESTQ   SI, SI
-	JZ      done11
-
-loop10:
-	VMOVUPS.Z (BX)(DX*4), K1, Z3
-	VMAXPS    Z1, Z3, Z1
-	ADDQ      CX, BX
-	DECQ      SI
-	JNZ       loop10
-
-done11:
-	MOVQ  logSums_len+8(FP), CX
-	SHLQ  $0x02, CX
-	MOVQ  scores_base+24(FP), BX
-	MOVQ  rows+48(FP), SI
-	TESTQ SI, SI
-	JZ    done13
-
-loop12:
-	VMOVUPS.Z    (BX)(DX*4), K1, Z3
-	VSUBPS       Z1, Z3, Z3
-	VMULPS       Z0, Z3, Z3
-	VMOVUPS      constantsAVX512<>+64(SB), Z4
-	VMAXPS       Z3, Z4, Z3
-	VMOVUPS      constantsAVX512<>+128(SB), Z4
-	VFMADD231PS  constantsAVX512<>+192(SB), Z3, Z4
-	VSUBPS       constantsAVX512<>+128(SB), Z4, Z5
-	VFNMADD231PS constantsAVX512<>+256(SB), Z5, Z3
-	VFNMADD231PS constantsAVX512<>+320(SB), Z5, Z3
-	VMOVUPS      constantsAVX512<>+384(SB), Z5
-	VFMADD213PS  constantsAVX512<>+448(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+512(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+576(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+640(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+704(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+768(SB), Z3, Z5
-	VFMADD213PS  constantsAVX512<>+768(SB), Z3, Z5
-	VPSLLD       $0x17, Z4, Z3
-	VMULPS       Z3, Z5, Z3
-	VMOVUPS      Z3, K1, (BX)(DX*4)
-	VADDPS       Z3, Z2, Z2
-	ADDQ         CX, BX
-	DECQ         SI
-	JNZ          loop12
-
-done13:
-	VMOVUPS constantsAVX512<>+768(SB), Z3
-	VDIVPS  Z2, Z3, Z3
-	MOVQ    logSums_len+8(FP), CX
-	SHLQ    $0x02, CX
-	MOVQ    scores_base+24(FP), BX
-	MOVQ    rows+48(FP), SI
-	TESTQ   SI, SI
-	JZ      done15
-
-loop14:
-	VMOVUPS.Z (BX)(DX*4), K1, Z4
-	VMULPS    Z3, Z4, Z4
-	VMOVUPS   Z4, K1, (BX)(DX*4)
-	ADDQ      CX, BX
-	DECQ      SI
-	JNZ       loop14
-
-done15:
-	VPSUBD      constantsAVX512<>+832(SB), Z2, Z3
-	VPSRAD      $0x17, Z3, Z3
-	VPSLLD      $0x17, Z3, Z4
-	VPSUBD      Z4, Z2, Z4
-	VSUBPS      constantsAVX512<>+768(SB), Z4, Z5
-	VADDPS      constantsAVX512<>+768(SB), Z4, Z4
-	VDIVPS      Z4, Z5, Z4
-	VMULPS      Z4, Z4, Z5
-	VMOVUPS     constantsAVX512<>+896(SB), Z6
-	VFMADD213PS constantsAVX512<>+960(SB), Z5, Z6
-	VFMADD213PS constantsAVX512<>+1024(SB), Z5, Z6
-	VFMADD213PS constantsAVX512<>+1088(SB), Z5, Z6
-	VFMADD213PS constantsAVX512<>+1152(SB), Z5, Z6
-	VMULPS      Z6, Z4, Z4
-	VCVTDQ2PS   Z3, Z3
-	VFMADD231PS constantsAVX512<>+1216(SB), Z3, Z4
-	VSUBPS      Z2, Z2, Z2
-	VADDPS      Z2, Z4, Z2
-	VFMADD231PS Z1, Z0, Z2
-	VMOVUPS     Z2, K1, (AX)(DX*4)
-
-done1:
-	VZEROUPPER
-	RET
-
-// func softmaxColumnsGradAVX512(logSums []float32, dots []float32, scores []float32, grads []float32, rows int, scale float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·softmaxColumnsGradAVX512(SB), NOSPLIT, $0-108
-	MOVQ         logSums_base+0(FP), AX
-	MOVQ         dots_base+24(FP), CX
-	VBROADCASTSS scale+104(FP), Z0
-	VXORPS       Z1, Z1, Z1
-	MOVQ         logSums_len+8(FP), DX
+TEXT ·softmaxColumnsAVX512(SB), NOSPLIT, $0-8
+	MOVQ         s+0(FP), AX
+	MOVQ         24(AX), CX
+	MOVQ         32(AX), DX
+	VBROADCASTSS 64(AX), Z0
+	VMOVUPS      constantsAVX512<>+832(SB), Z1
 	XORL         BX, BX
 	MOVQ         DX, SI
 	ANDQ         $-16, SI
@@ -1753,172 +1828,463 @@ TEXT ·softmaxColumnsGradAVX512(SB), NOSPLIT, $0-108
 	JGE          done3
 
 loop2:
-	VMOVUPS (AX)(BX*4), Z2
-	VMOVUPS (CX)(BX*4), Z3
-	MOVQ    logSums_len+8(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    scores_base+48(FP), R8
-	MOVQ    grads_base+72(FP), R9
-	MOVQ    rows+96(FP), R10
-	TESTQ   R10, R10
-	JZ      done5
+	VBROADCASTSS 60(AX), Z2
+	VPSUBD       Z2, Z1, Z3
+	VPMINUD      Z3, Z1, Z1
+	VPSUBD       Z2, Z1, Z2
+	VPMINUD      Z2, Z1, Z1
+	VBROADCASTSS 56(AX), Z2
+	VPADDD       Z2, Z1, Z2
+	VMOVUPS      constantsAVX512<>+0(SB), Z3
+	VXORPS       Z6, Z6, Z6
+	MOVQ         (AX), DI
+	MOVQ         48(AX), R8
+	TESTQ        R8, R8
+	JZ           done5
 
 loop4:
-	VMOVUPS      (R8)(BX*4), Z4
-	VFMSUB213PS  Z2, Z0, Z4
-	VMINPS       Z4, Z1, Z4
-	VMOVUPS      constantsAVX512<>+64(SB), Z5
-	VMAXPS       Z4, Z5, Z4
-	VMOVUPS      constantsAVX512<>+128(SB), Z5
-	VFMADD231PS  constantsAVX512<>+192(SB), Z4, Z5
-	VSUBPS       constantsAVX512<>+128(SB), Z5, Z6
-	VFNMADD231PS constantsAVX512<>+256(SB), Z6, Z4
-	VFNMADD231PS constantsAVX512<>+320(SB), Z6, Z4
-	VMOVUPS      constantsAVX512<>+384(SB), Z6
-	VFMADD213PS  constantsAVX512<>+448(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+512(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+576(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+640(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+704(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+768(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+768(SB), Z4, Z6
-	VPSLLD       $0x17, Z5, Z4
-	VMULPS       Z4, Z6, Z4
-	VMOVUPS      Z4, (R8)(BX*4)
-	VMOVUPS      (R9)(BX*4), Z5
-	VSUBPS       Z3, Z5, Z5
-	VMULPS       Z0, Z5, Z5
-	VMULPS       Z4, Z5, Z4
-	VMOVUPS      Z4, (R9)(BX*4)
-	ADDQ         DI, R8
-	ADDQ         DI, R9
-	DECQ         R10
-	JNZ          loop4
+	VPCMPGTD  constantsAVX512<>+896(SB), Z2, K1
+	VPSUBD    constantsAVX512<>+960(SB), Z2, Z2
+	VMOVUPS   (DI)(BX*4), Z7
+	VMOVUPS   constantsAVX512<>+0(SB), Z8
+	VBLENDMPS Z7, Z8, K1, Z4
+	VMOVUPS   Z4, (DI)(BX*4)
+	VMAXPS    Z3, Z4, Z3
+	LEAQ      (DI)(DX*4), DI
+	DECQ      R8
+	JNZ       loop4
 
 done5:
-	ADDQ $+16, BX
-	CMPQ BX, SI
-	JLT  loop2
-
-done3:
-	CMPQ      BX, DX
-	JE        done1
-	SUBQ      BX, DX
-	MOVL      $-1, SI
-	BZHIL     DX, SI, SI
-	KMOVW     SI, K1
-	VMOVUPS.Z (AX)(BX*4), K1, Z2
-	VMOVUPS.Z (CX)(BX*4), K1, Z3
-	MOVQ      logSums_len+8(FP), AX
-	SHLQ      $0x02, AX
-	MOVQ      scores_base+48(FP), CX
-	MOVQ      grads_base+72(FP), DX
-	MOVQ      rows+96(FP), SI
-	TESTQ     SI, SI
-	JZ        done7
+	MOVQ  (AX), DI
+	MOVQ  48(AX), R8
+	TESTQ R8, R8
+	JZ    done7
 
 loop6:
-	VMOVUPS.Z    (CX)(BX*4), K1, Z4
-	VFMSUB213PS  Z2, Z0, Z4
-	VMINPS       Z4, Z1, Z4
-	VMOVUPS      constantsAVX512<>+64(SB), Z5
-	VMAXPS       Z4, Z5, Z4
-	VMOVUPS      constantsAVX512<>+128(SB), Z5
-	VFMADD231PS  constantsAVX512<>+192(SB), Z4, Z5
-	VSUBPS       constantsAVX512<>+128(SB), Z5, Z6
-	VFNMADD231PS constantsAVX512<>+256(SB), Z6, Z4
-	VFNMADD231PS constantsAVX512<>+320(SB), Z6, Z4
-	VMOVUPS      constantsAVX512<>+384(SB), Z6
-	VFMADD213PS  constantsAVX512<>+448(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+512(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+576(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+640(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+704(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+768(SB), Z4, Z6
-	VFMADD213PS  constantsAVX512<>+768(SB), Z4, Z6
-	VPSLLD       $0x17, Z5, Z4
-	VMULPS       Z4, Z6, Z4
-	VMOVUPS      Z4, K1, (CX)(BX*4)
-	VMOVUPS.Z    (DX)(BX*4), K1, Z5
-	VSUBPS       Z3, Z5, Z5
-	VMULPS       Z0, Z5, Z5
-	VMULPS       Z4, Z5, Z4
-	VMOVUPS      Z4, K1, (DX)(BX*4)
-	ADDQ         AX, CX
-	ADDQ         AX, DX
-	DECQ         SI
+	VMOVUPS      (DI)(BX*4), Z2
+	VSUBPS       Z3, Z2, Z2
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      constantsAVX512<>+64(SB), Z7
+	VMAXPS       Z2, Z7, Z2
+	VMOVUPS      constantsAVX512<>+128(SB), Z7
+	VFMADD231PS  constantsAVX512<>+192(SB), Z2, Z7
+	VSUBPS       constantsAVX512<>+128(SB), Z7, Z8
+	VFNMADD231PS constantsAVX512<>+256(SB), Z8, Z2
+	VFNMADD231PS constantsAVX512<>+320(SB), Z8, Z2
+	VMOVUPS      constantsAVX512<>+384(SB), Z8
+	VFMADD213PS  constantsAVX512<>+448(SB), Z2, Z8
+	VFMADD213PS  constantsAVX512<>+512(SB), Z2, Z8
+	VFMADD213PS  constantsAVX512<>+576(SB), Z2, Z8
+	VFMADD213PS  constantsAVX512<>+640(SB), Z2, Z8
+	VFMADD213PS  constantsAVX512<>+704(SB), Z2, Z8
+	VFMADD213PS  constantsAVX512<>+768(SB), Z2, Z8
+	VFMADD213PS  constantsAVX512<>+768(SB), Z2, Z8
+	VPSLLD       $0x17, Z7, Z2
+	VMULPS       Z2, Z8, Z2
+	VMOVUPS      Z2, (DI)(BX*4)
+	VADDPS       Z2, Z6, Z6
+	LEAQ         (DI)(DX*4), DI
+	DECQ         R8
 	JNZ          loop6
 
 done7:
+	VMOVUPS constantsAVX512<>+768(SB), Z2
+	VDIVPS  Z6, Z2, Z2
+	MOVQ    (AX), DI
+	MOVQ    48(AX), R8
+	TESTQ   R8, R8
+	JZ      done9
+
+loop8:
+	VMOVUPS (DI)(BX*4), Z7
+	VMULPS  Z2, Z7, Z7
+	VMOVUPS Z7, (DI)(BX*4)
+	LEAQ    (DI)(DX*4), DI
+	DECQ    R8
+	JNZ     loop8
+
+done9:
+	VPSUBD      constantsAVX512<>+1024(SB), Z6, Z2
+	VPSRAD      $0x17, Z2, Z2
+	VPSLLD      $0x17, Z2, Z7
+	VPSUBD      Z7, Z6, Z7
+	VSUBPS      constantsAVX512<>+768(SB), Z7, Z8
+	VADDPS      constantsAVX512<>+768(SB), Z7, Z7
+	VDIVPS      Z7, Z8, Z7
+	VMULPS      Z7, Z7, Z8
+	VMOVUPS     constantsAVX512<>+1088(SB), Z9
+	VFMADD213PS constantsAVX512<>+1152(SB), Z8, Z9
+	VFMADD213PS constantsAVX512<>+1216(SB), Z8, Z9
+	VFMADD213PS constantsAVX512<>+1280(SB), Z8, Z9
+	VFMADD213PS constantsAVX512<>+1344(SB), Z8, Z9
+	VMULPS      Z9, Z7, Z7
+	VCVTDQ2PS   Z2, Z2
+	VFMADD231PS constantsAVX512<>+1408(SB), Z2, Z7
+	VSUBPS      Z6, Z6, Z2
+	VADDPS      Z2, Z7, Z2
+	VFMADD231PS Z3, Z0, Z2
+	VMOVUPS     Z2, (CX)(BX*4)
+	VPADDD      constantsAVX512<>+1472(SB), Z1, Z1
+	ADDQ        $+16, BX
+	CMPQ        BX, SI
+	JLT         loop2
+
+done3:
+	CMPQ         BX, DX
+	JE           done1
+	MOVQ         DX, SI
+	SUBQ         BX, SI
+	MOVL         $-1, DI
+	BZHIL        SI, DI, DI
+	KMOVW        DI, K1
+	VBROADCASTSS 60(AX), Z2
+	VPSUBD       Z2, Z1, Z3
+	VPMINUD      Z3, Z1, Z1
+	VPSUBD       Z2, Z1, Z2
+	VPMINUD      Z2, Z1, Z1
+	VBROADCASTSS 56(AX), Z2
+	VPADDD       Z2, Z1, Z2
+	VMOVUPS      constantsAVX512<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	MOVQ         (AX), SI
+	MOVQ         48(AX), DI
+	TESTQ        DI, DI
+	JZ           done11
+
+loop10:
+	VPCMPGTD  constantsAVX512<>+896(SB), Z2, K2
+	VPSUBD    constantsAVX512<>+960(SB), Z2, Z2
+	VMOVUPS.Z (SI)(BX*4), K1, Z6
+	VMOVUPS   constantsAVX512<>+0(SB), Z7
+	VBLENDMPS Z6, Z7, K2, Z5
+	VMOVUPS   Z5, K1, (SI)(BX*4)
+	VMAXPS    Z3, Z5, Z3
+	LEAQ      (SI)(DX*4), SI
+	DECQ      DI
+	JNZ       loop10
+
+done11:
+	MOVQ  (AX), SI
+	MOVQ  48(AX), DI
+	TESTQ DI, DI
+	JZ    done13
+
+loop12:
+	VMOVUPS.Z    (SI)(BX*4), K1, Z2
+	VSUBPS       Z3, Z2, Z2
+	VMULPS       Z0, Z2, Z2
+	VMOVUPS      constantsAVX512<>+64(SB), Z5
+	VMAXPS       Z2, Z5, Z2
+	VMOVUPS      constantsAVX512<>+128(SB), Z5
+	VFMADD231PS  constantsAVX512<>+192(SB), Z2, Z5
+	VSUBPS       constantsAVX512<>+128(SB), Z5, Z6
+	VFNMADD231PS constantsAVX512<>+256(SB), Z6, Z2
+	VFNMADD231PS constantsAVX512<>+320(SB), Z6, Z2
+	VMOVUPS      constantsAVX512<>+384(SB), Z6
+	VFMADD213PS  constantsAVX512<>+448(SB), Z2, Z6
+	VFMADD213PS  constantsAVX512<>+512(SB), Z2, Z6
+	VFMADD213PS  constantsAVX512<>+576(SB), Z2, Z6
+	VFMADD213PS  constantsAVX512<>+640(SB), Z2, Z6
+	VFMADD213PS  constantsAVX512<>+704(SB), Z2, Z6
+	VFMADD213PS  constantsAVX512<>+768(SB), Z2, Z6
+	VFMADD213PS  constantsAVX512<>+768(SB), Z2, Z6
+	VPSLLD       $0x17, Z5, Z2
+	VMULPS       Z2, Z6, Z2
+	VMOVUPS      Z2, K1, (SI)(BX*4)
+	VADDPS       Z2, Z4, Z4
+	LEAQ         (SI)(DX*4), SI
+	DECQ         DI
+	JNZ          loop12
+
+done13:
+	VMOVUPS constantsAVX512<>+768(SB), Z2
+	VDIVPS  Z4, Z2, Z2
+	MOVQ    (AX), SI
+	MOVQ    48(AX), AX
+	TESTQ   AX, AX
+	JZ      done15
+
+loop14:
+	VMOVUPS.Z (SI)(BX*4), K1, Z5
+	VMULPS    Z2, Z5, Z5
+	VMOVUPS   Z5, K1, (SI)(BX*4)
+	LEAQ      (SI)(DX*4), SI
+	DECQ      AX
+	JNZ       loop14
+
+done15:
+	VPSUBD      constantsAVX512<>+1024(SB), Z4, Z2
+	VPSRAD      $0x17, Z2, Z2
+	VPSLLD      $0x17, Z2, Z5
+	VPSUBD      Z5, Z4, Z5
+	VSUBPS      constantsAVX512<>+768(SB), Z5, Z6
+	VADDPS      constantsAVX512<>+768(SB), Z5, Z5
+	VDIVPS      Z5, Z6, Z5
+	VMULPS      Z5, Z5, Z6
+	VMOVUPS     constantsAVX512<>+1088(SB), Z7
+	VFMADD213PS constantsAVX512<>+1152(SB), Z6, Z7
+	VFMADD213PS constantsAVX512<>+1216(SB), Z6, Z7
+	VFMADD213PS constantsAVX512<>+1280(SB), Z6, Z7
+	VFMADD213PS constantsAVX512<>+1344(SB), Z6, Z7
+	VMULPS      Z7, Z5, Z5
+	VCVTDQ2PS   Z2, Z2
+	VFMADD231PS constantsAVX512<>+1408(SB), Z2, Z5
+	VSUBPS      Z4, Z4, Z2
+	VADDPS      Z2, Z5, Z2
+	VFMADD231PS Z3, Z0, Z2
+	VMOVUPS     Z2, K1, (CX)(BX*4)
+	VPADDD      constantsAVX512<>+1472(SB), Z1, Z1
+
+done1:
+	VZEROUPPER
+	RET
+
+// func softmaxColumnsGradAVX512(s *Scores, grads []float32, dots []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·softmaxColumnsGradAVX512(SB), NOSPLIT, $0-56
+	MOVQ         s+0(FP), AX
+	MOVQ         24(AX), CX
+	MOVQ         32(AX), DX
+	VBROADCASTSS 64(AX), Z0
+	VMOVUPS      constantsAVX512<>+832(SB), Z1
+	XORL         BX, BX
+	MOVQ         DX, SI
+	ANDQ         $-16, SI
+	CMPQ         BX, SI
+	JGE          done3
+
+loop2:
+	VBROADCASTSS 60(AX), Z2
+	VPSUBD       Z2, Z1, Z3
+	VPMINUD      Z3, Z1, Z1
+	VPSUBD       Z2, Z1, Z2
+	VPMINUD      Z2, Z1, Z1
+	VBROADCASTSS 56(AX), Z2
+	VPADDD       Z2, Z1, Z2
+	VMOVUPS      (CX)(BX*4), Z3
+	VXORPS       Z4, Z4, Z4
+	MOVQ         (AX), DI
+	MOVQ         grads_base+8(FP), R8
+	MOVQ         48(AX), R9
+	TESTQ        R9, R9
+	JZ           done5
+
+loop4:
+	VMOVUPS      (DI)(BX*4), Z5
+	VFMSUB213PS  Z3, Z0, Z5
+	VPCMPGTD     constantsAVX512<>+896(SB), Z2, K1
+	VPSUBD       constantsAVX512<>+960(SB), Z2, Z2
+	VXORPS       Z6, Z6, Z6
+	VMINPS       Z5, Z6, Z5
+	VMOVUPS      constantsAVX512<>+64(SB), Z6
+	VMAXPS       Z5, Z6, Z5
+	VMOVUPS      constantsAVX512<>+128(SB), Z6
+	VFMADD231PS  constantsAVX512<>+192(SB), Z5, Z6
+	VSUBPS       constantsAVX512<>+128(SB), Z6, Z7
+	VFNMADD231PS constantsAVX512<>+256(SB), Z7, Z5
+	VFNMADD231PS constantsAVX512<>+320(SB), Z7, Z5
+	VMOVUPS      constantsAVX512<>+384(SB), Z7
+	VFMADD213PS  constantsAVX512<>+448(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+512(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+576(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+640(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+704(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+768(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+768(SB), Z5, Z7
+	VPSLLD       $0x17, Z6, Z5
+	VMULPS       Z5, Z7, Z5
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVUPS      Z5, (DI)(BX*4)
+	VMOVUPS      (R8)(BX*4), Z6
+	VFMADD231PS  Z6, Z5, Z4
+	LEAQ         (DI)(DX*4), DI
+	LEAQ         (R8)(DX*4), R8
+	DECQ         R9
+	JNZ          loop4
+
+done5:
+	MOVQ    dots_base+32(FP), DI
+	TESTQ   DI, DI
+	JZ      whole6
+	VMOVUPS (DI)(BX*4), Z2
+	VMOVAPS Z2, Z4
+
+whole6:
+	MOVQ  (AX), DI
+	MOVQ  grads_base+8(FP), R8
+	MOVQ  48(AX), R9
+	TESTQ R9, R9
+	JZ    done8
+
+loop7:
+	VMOVUPS (R8)(BX*4), Z2
+	VSUBPS  Z4, Z2, Z2
+	VMULPS  Z0, Z2, Z2
+	VMOVUPS (DI)(BX*4), Z3
+	VMULPS  Z3, Z2, Z2
+	VMOVUPS Z2, (R8)(BX*4)
+	LEAQ    (DI)(DX*4), DI
+	LEAQ    (R8)(DX*4), R8
+	DECQ    R9
+	JNZ     loop7
+
+done8:
+	VPADDD constantsAVX512<>+1472(SB), Z1, Z1
+	ADDQ   $+16, BX
+	CMPQ   BX, SI
+	JLT    loop2
+
+done3:
+	CMPQ         BX, DX
+	JE           done1
+	MOVQ         DX, SI
+	SUBQ         BX, SI
+	MOVL         $-1, DI
+	BZHIL        SI, DI, DI
+	KMOVW        DI, K1
+	VBROADCASTSS 60(AX), Z2
+	VPSUBD       Z2, Z1, Z3
+	VPMINUD      Z3, Z1, Z1
+	VPSUBD       Z2, Z1, Z2
+	VPMINUD      Z2, Z1, Z1
+	VBROADCASTSS 56(AX), Z2
+	VPADDD       Z2, Z1, Z2
+	VMOVUPS.Z    (CX)(BX*4), K1, Z3
+	VXORPS       Z4, Z4, Z4
+	MOVQ         (AX), CX
+	MOVQ         grads_base+8(FP), SI
+	MOVQ         48(AX), DI
+	TESTQ        DI, DI
+	JZ           done10
+
+loop9:
+	VMOVUPS.Z    (CX)(BX*4), K1, Z5
+	VFMSUB213PS  Z3, Z0, Z5
+	VPCMPGTD     constantsAVX512<>+896(SB), Z2, K2
+	VPSUBD       constantsAVX512<>+960(SB), Z2, Z2
+	VXORPS       Z6, Z6, Z6
+	VMINPS       Z5, Z6, Z5
+	VMOVUPS      constantsAVX512<>+64(SB), Z6
+	VMAXPS       Z5, Z6, Z5
+	VMOVUPS      constantsAVX512<>+128(SB), Z6
+	VFMADD231PS  constantsAVX512<>+192(SB), Z5, Z6
+	VSUBPS       constantsAVX512<>+128(SB), Z6, Z7
+	VFNMADD231PS constantsAVX512<>+256(SB), Z7, Z5
+	VFNMADD231PS constantsAVX512<>+320(SB), Z7, Z5
+	VMOVUPS      constantsAVX512<>+384(SB), Z7
+	VFMADD213PS  constantsAVX512<>+448(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+512(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+576(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+640(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+704(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+768(SB), Z5, Z7
+	VFMADD213PS  constantsAVX512<>+768(SB), Z5, Z7
+	VPSLLD       $0x17, Z6, Z5
+	VMULPS       Z5, Z7, Z5
+	VMOVAPS.Z    Z5, K2, Z5
+	VMOVUPS      Z5, K1, (CX)(BX*4)
+	VMOVUPS.Z    (SI)(BX*4), K1, Z6
+	VFMADD231PS  Z6, Z5, Z4
+	LEAQ         (CX)(DX*4), CX
+	LEAQ         (SI)(DX*4), SI
+	DECQ         DI
+	JNZ          loop9
+
+done10:
+	MOVQ      dots_base+32(FP), CX
+	TESTQ     CX, CX
+	JZ        whole11
+	VMOVUPS.Z (CX)(BX*4), K1, Z2
+	VMOVAPS   Z2, Z4
+
+whole11:
+	MOVQ  (AX), CX
+	MOVQ  grads_base+8(FP), SI
+	MOVQ  48(AX), AX
+	TESTQ AX, AX
+	JZ    done13
+
+loop12:
+	VMOVUPS.Z (SI)(BX*4), K1, Z2
+	VSUBPS    Z4, Z2, Z2
+	VMULPS    Z0, Z2, Z2
+	VMOVUPS.Z (CX)(BX*4), K1, Z3
+	VMULPS    Z3, Z2, Z2
+	VMOVUPS   Z2, K1, (SI)(BX*4)
+	LEAQ      (CX)(DX*4), CX
+	LEAQ      (SI)(DX*4), SI
+	DECQ      AX
+	JNZ       loop12
+
+done13:
+	VPADDD constantsAVX512<>+1472(SB), Z1, Z1
+
 done1:
 	VZEROUPPER
 	RET
 
 // func normalizeAVX512(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·normalizeAVX512(SB), NOSPLIT, $0-124
-	MOVQ         stats_base+0(FP), AX
-	MOVQ         x_base+48(FP), CX
-	MOVQ         gain_base+72(FP), DX
-	MOVQ         gain_len+80(FP), BX
-	VMOVD        BX, X0
-	VBROADCASTSS X0, Z0
-	VCVTDQ2PS    Z0, Z0
-	MOVQ         y_base+24(FP), SI
-	MOVQ         bias_base+96(FP), DI
-	MOVQ         stats_len+8(FP), R8
-	SHRQ         $0x01, R8
-	TESTQ        R8, R8
-	JZ           done2
+	MOVQ      gain_base+72(FP), AX
+	MOVQ      gain_len+80(FP), CX
+	VMOVD     CX, X0
+	VCVTDQ2PS X0, X0
+	MOVQ      stats_base+0(FP), DX
+	MOVQ      stats_len+8(FP), BX
+	MOVQ      x_base+48(FP), SI
+	SHRQ      $0x01, BX
+	TESTQ     BX, BX
+	JZ        done2
 
 loop1:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	XORL   R9, R9
-	MOVQ   BX, R10
-	ANDQ   $-64, R10
-	CMPQ   R9, R10
+	XORL   DI, DI
+	MOVQ   CX, R8
+	ANDQ   $-64, R8
+	CMPQ   DI, R8
 	JGE    done5
 
 loop4:
-	VMOVUPS (CX)(R9*4), Z5
+	VMOVUPS (SI)(DI*4), Z5
 	VADDPS  Z5, Z1, Z1
-	VMOVUPS 64(CX)(R9*4), Z5
+	VMOVUPS 64(SI)(DI*4), Z5
 	VADDPS  Z5, Z2, Z2
-	VMOVUPS 128(CX)(R9*4), Z5
+	VMOVUPS 128(SI)(DI*4), Z5
 	VADDPS  Z5, Z3, Z3
-	VMOVUPS 192(CX)(R9*4), Z5
+	VMOVUPS 192(SI)(DI*4), Z5
 	VADDPS  Z5, Z4, Z4
-	ADDQ    $+64, R9
-	CMPQ    R9, R10
+	ADDQ    $+64, DI
+	CMPQ    DI, R8
 	JLT     loop4
 
 done5:
-	CMPQ R9, BX
+	CMPQ DI, CX
 	JE   done3
-	MOVQ BX, R10
-	ANDQ $-16, R10
-	CMPQ R9, R10
+	MOVQ CX, R8
+	ANDQ $-16, R8
+	CMPQ DI, R8
 	JGE  done7
 
 loop6:
-	VMOVUPS (CX)(R9*4), Z5
+	VMOVUPS (SI)(DI*4), Z5
 	VADDPS  Z5, Z1, Z1
-	ADDQ    $+16, R9
-	CMPQ    R9, R10
+	ADDQ    $+16, DI
+	CMPQ    DI, R8
 	JLT     loop6
 
 done7:
-	CMPQ      R9, BX
+	CMPQ      DI, CX
 	JE        done3
-	MOVQ      BX, R10
-	SUBQ      R9, R10
-	MOVL      $-1, R11
-	BZHIL     R10, R11, R11
-	KMOVW     R11, K1
-	VMOVUPS.Z (CX)(R9*4), K1, Z5
+	MOVQ      CX, R8
+	SUBQ      DI, R8
+	MOVL      $-1, R9
+	BZHIL     R8, R9, R9
+	KMOVW     R9, K1
+	VMOVUPS.Z (SI)(DI*4), K1, Z5
 	VADDPS    Z5, Z1, Z1
 
 done3:
@@ -1933,414 +2299,612 @@ done3:
 	VADDPS        X1, X2, X2
 	VMOVSHDUP     X2, X1
 	VADDPS        X1, X2, X2
-	VBROADCASTSS  X2, Z1
-	VDIVPS        Z0, Z1, Z1
-	VXORPS        Z2, Z2, Z2
-	VXORPS        Z3, Z3, Z3
-	VXORPS        Z4, Z4, Z4
-	VXORPS        Z5, Z5, Z5
-	XORL          R9, R9
-	MOVQ          BX, R10
-	ANDQ          $-64, R10
-	CMPQ          R9, R10
-	JGE           done10
+	VDIVSS        X0, X2, X2
+	VMOVSS        X2, (DX)
+	ADDQ          $+8, DX
+	LEAQ          (SI)(CX*4), SI
+	DECQ          BX
+	JNZ           loop1
 
-loop9:
-	VMOVUPS     (CX)(R9*4), Z6
-	VSUBPS      Z1, Z6, Z6
-	VFMADD231PS Z6, Z6, Z2
-	VMOVUPS     64(CX)(R9*4), Z6
-	VSUBPS      Z1, Z6, Z6
-	VFMADD231PS Z6, Z6, Z3
-	VMOVUPS     128(CX)(R9*4), Z6
-	VSUBPS      Z1, Z6, Z6
-	VFMADD231PS Z6, Z6, Z4
-	VMOVUPS     192(CX)(R9*4), Z6
-	VSUBPS      Z1, Z6, Z6
-	VFMADD231PS Z6, Z6, Z5
-	ADDQ        $+64, R9
-	CMPQ        R9, R10
-	JLT         loop9
+done2:
+	MOVQ  stats_base+0(FP), DX
+	MOVQ  stats_len+8(FP), BX
+	MOVQ  x_base+48(FP), SI
+	MOVQ  y_base+24(FP), DI
+	SHRQ  $0x01, BX
+	TESTQ BX, BX
+	JZ    done9
 
-done10:
-	CMPQ R9, BX
-	JE   done8
-	MOVQ BX, R10
-	ANDQ $-16, R10
-	CMPQ R9, R10
-	JGE  done12
+loop8:
+	VBROADCASTSS (DX), Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	XORL         R8, R8
+	MOVQ         CX, R9
+	ANDQ         $-64, R9
+	CMPQ         R8, R9
+	JGE          done12
 
 loop11:
-	VMOVUPS     (CX)(R9*4), Z6
+	PREFETCHT0  (DI)(R8*4)
+	VMOVUPS     (SI)(R8*4), Z6
 	VSUBPS      Z1, Z6, Z6
 	VFMADD231PS Z6, Z6, Z2
-	ADDQ        $+16, R9
-	CMPQ        R9, R10
+	PREFETCHT0  64(DI)(R8*4)
+	VMOVUPS     64(SI)(R8*4), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z6, Z3
+	PREFETCHT0  128(DI)(R8*4)
+	VMOVUPS     128(SI)(R8*4), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z6, Z4
+	PREFETCHT0  192(DI)(R8*4)
+	VMOVUPS     192(SI)(R8*4), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z6, Z5
+	ADDQ        $+64, R8
+	CMPQ        R8, R9
 	JLT         loop11
 
 done12:
-	CMPQ        R9, BX
-	JE          done8
-	MOVQ        BX, R10
-	SUBQ        R9, R10
-	MOVL        $-1, R11
-	BZHIL       R10, R11, R11
-	KMOVW       R11, K1
-	VMOVUPS.Z   (CX)(R9*4), K1, Z6
-	VSUBPS      Z1, Z6, Z6
-	VMOVAPS.Z   Z6, K1, Z6
-	VFMADD231PS Z6, Z6, Z2
+	CMPQ R8, CX
+	JE   done10
+	MOVQ CX, R9
+	ANDQ $-16, R9
+	CMPQ R8, R9
+	JGE  done14
 
-done8:
+loop13:
+	PREFETCHT0  (DI)(R8*4)
+	VMOVUPS     (SI)(R8*4), Z6
+	VSUBPS      Z1, Z6, Z6
+	VFMADD231PS Z6, Z6, Z2
+	ADDQ        $+16, R8
+	CMPQ        R8, R9
+	JLT         loop13
+
+done14:
+	CMPQ        R8, CX
+	JE          done10
+	MOVQ        CX, R9
+	SUBQ        R8, R9
+	MOVL        $-1, R10
+	BZHIL       R9, R10, R10
+	KMOVW       R10, K1
+	PREFETCHT0  (DI)(R8*4)
+	VMOVUPS.Z   (SI)(R8*4), K1, Z6
+	VSUBPS      Z1, Z6, Z1
+	VMOVAPS.Z   Z1, K1, Z1
+	VFMADD231PS Z1, Z1, Z2
+
+done10:
 	VADDPS        Z4, Z2, Z2
 	VADDPS        Z5, Z3, Z3
 	VADDPS        Z3, Z2, Z2
-	VEXTRACTF64X4 $0x01, Z2, Y3
-	VADDPS        Y3, Y2, Y2
-	VEXTRACTF128  $0x01, Y2, X3
-	VADDPS        X2, X3, X3
-	VMOVHLPS      X3, X3, X2
-	VADDPS        X2, X3, X3
-	VMOVSHDUP     X3, X2
-	VADDPS        X2, X3, X3
-	VBROADCASTSS  X3, Z2
-	VDIVPS        Z0, Z2, Z2
-	VBROADCASTSS  epsilon+120(FP), Z3
-	VADDPS        Z3, Z2, Z2
-	VSQRTPS       Z2, Z2
-	VMOVUPS       constantsAVX512<>+768(SB), Z3
-	VDIVPS        Z2, Z3, Z2
-	VMOVSS        X1, (AX)
-	VMOVSS        X2, 4(AX)
-	XORL          R9, R9
-	MOVQ          BX, R10
-	ANDQ          $-64, R10
-	CMPQ          R9, R10
-	JGE           done15
+	VEXTRACTF64X4 $0x01, Z2, Y1
+	VADDPS        Y1, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X1
+	VADDPS        X2, X1, X1
+	VMOVHLPS      X1, X1, X2
+	VADDPS        X2, X1, X1
+	VMOVSHDUP     X1, X2
+	VADDPS        X2, X1, X1
+	VDIVSS        X0, X1, X1
+	VADDSS        epsilon+120(FP), X1, X1
+	VSQRTSS       X1, X1, X1
+	VMOVSS        constantsAVX512<>+768(SB), X2
+	VDIVSS        X1, X2, X2
+	VMOVSS        X2, 4(DX)
+	ADDQ          $+8, DX
+	LEAQ          (SI)(CX*4), SI
+	LEAQ          (DI)(CX*4), DI
+	DECQ          BX
+	JNZ           loop8
 
-loop14:
+done9:
+	MOVQ  bias_base+96(FP), DX
+	MOVQ  stats_base+0(FP), BX
+	MOVQ  stats_len+8(FP), SI
+	MOVQ  x_base+48(FP), DI
+	MOVQ  y_base+24(FP), R8
+	SHRQ  $0x01, SI
+	TESTQ SI, SI
+	JZ    done16
+
+loop15:
+	VBROADCASTSS (BX), Z0
+	VBROADCASTSS 4(BX), Z1
+	XORL         R9, R9
+	MOVQ         CX, R10
+	ANDQ         $-64, R10
+	CMPQ         R9, R10
+	JGE          done19
+
+loop18:
+	VMOVUPS     (DX)(R9*4), Z2
 	VMOVUPS     (DI)(R9*4), Z3
-	VMOVUPS     (CX)(R9*4), Z4
-	VSUBPS      Z1, Z4, Z4
-	VMULPS      Z2, Z4, Z4
-	VMOVUPS     (DX)(R9*4), Z5
-	VFMADD231PS Z4, Z5, Z3
-	VMOVUPS     Z3, (SI)(R9*4)
+	VSUBPS      Z0, Z3, Z3
+	VMULPS      Z1, Z3, Z3
+	VMOVUPS     (AX)(R9*4), Z4
+	VFMADD231PS Z3, Z4, Z2
+	VMOVUPS     Z2, (R8)(R9*4)
+	VMOVUPS     64(DX)(R9*4), Z2
 	VMOVUPS     64(DI)(R9*4), Z3
-	VMOVUPS     64(CX)(R9*4), Z4
-	VSUBPS      Z1, Z4, Z4
-	VMULPS      Z2, Z4, Z4
-	VMOVUPS     64(DX)(R9*4), Z5
-	VFMADD231PS Z4, Z5, Z3
-	VMOVUPS     Z3, 64(SI)(R9*4)
+	VSUBPS      Z0, Z3, Z3
+	VMULPS      Z1, Z3, Z3
+	VMOVUPS     64(AX)(R9*4), Z4
+	VFMADD231PS Z3, Z4, Z2
+	VMOVUPS     Z2, 64(R8)(R9*4)
+	VMOVUPS     128(DX)(R9*4), Z2
 	VMOVUPS     128(DI)(R9*4), Z3
-	VMOVUPS     128(CX)(R9*4), Z4
-	VSUBPS      Z1, Z4, Z4
-	VMULPS      Z2, Z4, Z4
-	VMOVUPS     128(DX)(R9*4), Z5
-	VFMADD231PS Z4, Z5, Z3
-	VMOVUPS     Z3, 128(SI)(R9*4)
+	VSUBPS      Z0, Z3, Z3
+	VMULPS      Z1, Z3, Z3
+	VMOVUPS     128(AX)(R9*4), Z4
+	VFMADD231PS Z3, Z4, Z2
+	VMOVUPS     Z2, 128(R8)(R9*4)
+	VMOVUPS     192(DX)(R9*4), Z2
 	VMOVUPS     192(DI)(R9*4), Z3
-	VMOVUPS     192(CX)(R9*4), Z4
-	VSUBPS      Z1, Z4, Z4
-	VMULPS      Z2, Z4, Z4
-	VMOVUPS     192(DX)(R9*4), Z5
-	VFMADD231PS Z4, Z5, Z3
-	VMOVUPS     Z3, 192(SI)(R9*4)
+	VSUBPS      Z0, Z3, Z3
+	VMULPS      Z1, Z3, Z3
+	VMOVUPS     192(AX)(R9*4), Z4
+	VFMADD231PS Z3, Z4, Z2
+	VMOVUPS     Z2, 192(R8)(R9*4)
 	ADDQ        $+64, R9
 	CMPQ        R9, R10
-	JLT         loop14
+	JLT         loop18
 
-done15:
-	CMPQ R9, BX
-	JE   done13
-	MOVQ BX, R10
+done19:
+	CMPQ R9, CX
+	JE   done17
+	MOVQ CX, R10
 	ANDQ $-16, R10
 	CMPQ R9, R10
-	JGE  done17
+	JGE  done21
 
-loop16:
+loop20:
+	VMOVUPS     (DX)(R9*4), Z2
 	VMOVUPS     (DI)(R9*4), Z3
-	VMOVUPS     (CX)(R9*4), Z4
-	VSUBPS      Z1, Z4, Z4
-	VMULPS      Z2, Z4, Z4
-	VMOVUPS     (DX)(R9*4), Z5
-	VFMADD231PS Z4, Z5, Z3
-	VMOVUPS     Z3, (SI)(R9*4)
+	VSUBPS      Z0, Z3, Z3
+	VMULPS      Z1, Z3, Z3
+	VMOVUPS     (AX)(R9*4), Z4
+	VFMADD231PS Z3, Z4, Z2
+	VMOVUPS     Z2, (R8)(R9*4)
 	ADDQ        $+16, R9
 	CMPQ        R9, R10
-	JLT         loop16
+	JLT         loop20
 
-done17:
-	CMPQ        R9, BX
-	JE          done13
-	MOVQ        BX, R10
+done21:
+	CMPQ        R9, CX
+	JE          done17
+	MOVQ        CX, R10
 	SUBQ        R9, R10
 	MOVL        $-1, R11
 	BZHIL       R10, R11, R11
 	KMOVW       R11, K1
-	VMOVUPS.Z   (DI)(R9*4), K1, Z3
-	VMOVUPS.Z   (CX)(R9*4), K1, Z4
-	VSUBPS      Z1, Z4, Z1
-	VMULPS      Z2, Z1, Z1
-	VMOVAPS.Z   Z1, K1, Z1
 	VMOVUPS.Z   (DX)(R9*4), K1, Z2
-	VFMADD231PS Z1, Z2, Z3
-	VMOVUPS     Z3, K1, (SI)(R9*4)
+	VMOVUPS.Z   (DI)(R9*4), K1, Z3
+	VSUBPS      Z0, Z3, Z0
+	VMULPS      Z1, Z0, Z0
+	VMOVAPS.Z   Z0, K1, Z0
+	VMOVUPS.Z   (AX)(R9*4), K1, Z1
+	VFMADD231PS Z0, Z1, Z2
+	VMOVUPS     Z2, K1, (R8)(R9*4)
 
-done13:
-	ADDQ $+8, AX
-	LEAQ (SI)(BX*4), SI
-	LEAQ (CX)(BX*4), CX
-	DECQ R8
-	JNZ  loop1
+done17:
+	ADDQ $+8, BX
+	LEAQ (DI)(CX*4), DI
+	LEAQ (R8)(CX*4), R8
+	DECQ SI
+	JNZ  loop15
 
-done2:
+done16:
 	VZEROUPPER
 	RET
 
-// func normalizeGradAVX512(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, accumulate bool)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·normalizeGradAVX512(SB), NOSPLIT, $0-169
-	MOVQ         stats_base+0(FP), AX
-	MOVQ         x_base+120(FP), CX
-	MOVQ         gain_base+144(FP), DX
-	MOVQ         gain_len+152(FP), BX
-	VMOVD        BX, X0
-	VBROADCASTSS X0, Z0
-	VCVTDQ2PS    Z0, Z0
-	MOVQ         dx_base+24(FP), SI
-	MOVQ         dGain_base+48(FP), DI
-	MOVQ         dBias_base+72(FP), R8
-	MOVQ         dy_base+96(FP), R9
-	MOVQ         stats_len+8(FP), R10
-	SHRQ         $0x01, R10
-	TESTQ        R10, R10
-	JZ           done2
+// func normalizeGradAVX512(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, room []float32, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·normalizeGradAVX512(SB), NOSPLIT, $0-193
+	MOVQ      gain_base+144(FP), AX
+	MOVQ      gain_len+152(FP), CX
+	VMOVD     CX, X0
+	VCVTDQ2PS X0, X0
+	MOVQ      dGain_base+48(FP), DX
+	MOVQ      dBias_base+72(FP), BX
+	MOVQ      room_base+168(FP), SI
+	MOVQ      stats_base+0(FP), DI
+	MOVQ      stats_len+8(FP), R8
+	MOVQ      x_base+120(FP), R9
+	MOVQ      dy_base+96(FP), R10
+	MOVQ      dx_base+24(FP), R11
+	SHRQ      $0x01, R8
+	TESTQ     R8, R8
+	JZ        done2
 
 loop1:
-	VBROADCASTSS (AX), Z1
-	VBROADCASTSS 4(AX), Z2
+	VBROADCASTSS (DI), Z1
+	VBROADCASTSS 4(DI), Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
 	VXORPS       Z5, Z5, Z5
 	VXORPS       Z6, Z6, Z6
-	XORL         R11, R11
-	MOVQ         BX, R12
-	ANDQ         $-32, R12
-	CMPQ         R11, R12
+	XORL         R12, R12
+	MOVQ         CX, R13
+	ANDQ         $-64, R13
+	CMPQ         R12, R13
 	JGE          done5
 
 loop4:
-	VMOVUPS     (CX)(R11*4), Z7
+	PREFETCHT0  (R11)(R12*4)
+	VMOVUPS     (R9)(R12*4), Z7
 	VSUBPS      Z1, Z7, Z7
 	VMULPS      Z2, Z7, Z7
-	VMOVUPS     (R9)(R11*4), Z8
-	VMOVUPS     (DI)(R11*4), Z9
+	VMOVUPS     (R10)(R12*4), Z8
+	VMOVUPS     (DX)(R12*4), Z9
 	VFMADD231PS Z7, Z8, Z9
-	VMOVUPS     Z9, (DI)(R11*4)
-	VMOVUPS     (R8)(R11*4), Z9
+	VMOVUPS     Z9, (DX)(R12*4)
+	VMOVUPS     (BX)(R12*4), Z9
 	VADDPS      Z9, Z8, Z9
-	VMOVUPS     Z9, (R8)(R11*4)
-	VMOVUPS     (DX)(R11*4), Z9
+	VMOVUPS     Z9, (BX)(R12*4)
+	VMOVUPS     (AX)(R12*4), Z9
 	VMULPS      Z9, Z8, Z8
 	VADDPS      Z8, Z3, Z3
 	VFMADD231PS Z8, Z7, Z5
-	VMOVUPS     64(CX)(R11*4), Z7
+	PREFETCHT0  64(R11)(R12*4)
+	VMOVUPS     64(R9)(R12*4), Z7
 	VSUBPS      Z1, Z7, Z7
 	VMULPS      Z2, Z7, Z7
-	VMOVUPS     64(R9)(R11*4), Z8
-	VMOVUPS     64(DI)(R11*4), Z9
+	VMOVUPS     64(R10)(R12*4), Z8
+	VMOVUPS     64(DX)(R12*4), Z9
 	VFMADD231PS Z7, Z8, Z9
-	VMOVUPS     Z9, 64(DI)(R11*4)
-	VMOVUPS     64(R8)(R11*4), Z9
+	VMOVUPS     Z9, 64(DX)(R12*4)
+	VMOVUPS     64(BX)(R12*4), Z9
 	VADDPS      Z9, Z8, Z9
-	VMOVUPS     Z9, 64(R8)(R11*4)
-	VMOVUPS     64(DX)(R11*4), Z9
+	VMOVUPS     Z9, 64(BX)(R12*4)
+	VMOVUPS     64(AX)(R12*4), Z9
 	VMULPS      Z9, Z8, Z8
 	VADDPS      Z8, Z4, Z4
 	VFMADD231PS Z8, Z7, Z6
-	ADDQ        $+32, R11
-	CMPQ        R11, R12
+	PREFETCHT0  128(R11)(R12*4)
+	VMOVUPS     128(R9)(R12*4), Z7
+	VSUBPS      Z1, Z7, Z7
+	VMULPS      Z2, Z7, Z7
+	VMOVUPS     128(R10)(R12*4), Z8
+	VMOVUPS     128(DX)(R12*4), Z9
+	VFMADD231PS Z7, Z8, Z9
+	VMOVUPS     Z9, 128(DX)(R12*4)
+	VMOVUPS     128(BX)(R12*4), Z9
+	VADDPS      Z9, Z8, Z9
+	VMOVUPS     Z9, 128(BX)(R12*4)
+	VMOVUPS     128(AX)(R12*4), Z9
+	VMULPS      Z9, Z8, Z8
+	VADDPS      Z8, Z3, Z3
+	VFMADD231PS Z8, Z7, Z5
+	PREFETCHT0  192(R11)(R12*4)
+	VMOVUPS     192(R9)(R12*4), Z7
+	VSUBPS      Z1, Z7, Z7
+	VMULPS      Z2, Z7, Z7
+	VMOVUPS     192(R10)(R12*4), Z8
+	VMOVUPS     192(DX)(R12*4), Z9
+	VFMADD231PS Z7, Z8, Z9
+	VMOVUPS     Z9, 192(DX)(R12*4)
+	VMOVUPS     192(BX)(R12*4), Z9
+	VADDPS      Z9, Z8, Z9
+	VMOVUPS     Z9, 192(BX)(R12*4)
+	VMOVUPS     192(AX)(R12*4), Z9
+	VMULPS      Z9, Z8, Z8
+	VADDPS      Z8, Z4, Z4
+	VFMADD231PS Z8, Z7, Z6
+	ADDQ        $+64, R12
+	CMPQ        R12, R13
 	JLT         loop4
 
 done5:
-	CMPQ R11, BX
+	CMPQ R12, CX
 	JE   done3
-	MOVQ BX, R12
-	ANDQ $-16, R12
-	CMPQ R11, R12
+	MOVQ CX, R13
+	ANDQ $-16, R13
+	CMPQ R12, R13
 	JGE  done7
 
 loop6:
-	VMOVUPS     (CX)(R11*4), Z7
+	PREFETCHT0  (R11)(R12*4)
+	VMOVUPS     (R9)(R12*4), Z7
 	VSUBPS      Z1, Z7, Z7
 	VMULPS      Z2, Z7, Z7
-	VMOVUPS     (R9)(R11*4), Z8
-	VMOVUPS     (DI)(R11*4), Z9
+	VMOVUPS     (R10)(R12*4), Z8
+	VMOVUPS     (DX)(R12*4), Z9
 	VFMADD231PS Z7, Z8, Z9
-	VMOVUPS     Z9, (DI)(R11*4)
-	VMOVUPS     (R8)(R11*4), Z9
+	VMOVUPS     Z9, (DX)(R12*4)
+	VMOVUPS     (BX)(R12*4), Z9
 	VADDPS      Z9, Z8, Z9
-	VMOVUPS     Z9, (R8)(R11*4)
-	VMOVUPS     (DX)(R11*4), Z9
+	VMOVUPS     Z9, (BX)(R12*4)
+	VMOVUPS     (AX)(R12*4), Z9
 	VMULPS      Z9, Z8, Z8
 	VADDPS      Z8, Z3, Z3
 	VFMADD231PS Z8, Z7, Z5
-	ADDQ        $+16, R11
-	CMPQ        R11, R12
+	ADDQ        $+16, R12
+	CMPQ        R12, R13
 	JLT         loop6
 
 done7:
-	CMPQ        R11, BX
+	CMPQ        R12, CX
 	JE          done3
-	MOVQ        BX, R12
-	SUBQ        R11, R12
-	MOVL        $-1, R13
-	BZHIL       R12, R13, R13
-	KMOVW       R13, K1
-	VMOVUPS.Z   (CX)(R11*4), K1, Z7
-	VSUBPS      Z1, Z7, Z7
-	VMULPS      Z2, Z7, Z7
-	VMOVAPS.Z   Z7, K1, Z7
-	VMOVUPS.Z   (R9)(R11*4), K1, Z8
-	VMOVUPS.Z   (DI)(R11*4), K1, Z9
-	VFMADD231PS Z7, Z8, Z9
-	VMOVUPS     Z9, K1, (DI)(R11*4)
-	VMOVUPS.Z   (R8)(R11*4), K1, Z9
-	VADDPS      Z9, Z8, Z9
-	VMOVUPS     Z9, K1, (R8)(R11*4)
-	VMOVUPS.Z   (DX)(R11*4), K1, Z9
-	VMULPS      Z9, Z8, Z8
-	VADDPS      Z8, Z3, Z3
-	VFMADD231PS Z8, Z7, Z5
+	MOVQ        CX, R13
+	SUBQ        R12, R13
+	MOVL        $-1, R14
+	BZHIL       R13, R14, R14
+	KMOVW       R14, K1
+	PREFETCHT0  (R11)(R12*4)
+	VMOVUPS.Z   (R9)(R12*4), K1, Z7
+	VSUBPS      Z1, Z7, Z1
+	VMULPS      Z2, Z1, Z1
+	VMOVAPS.Z   Z1, K1, Z1
+	VMOVUPS.Z   (R10)(R12*4), K1, Z2
+	VMOVUPS.Z   (DX)(R12*4), K1, Z7
+	VFMADD231PS Z1, Z2, Z7
+	VMOVUPS     Z7, K1, (DX)(R12*4)
+	VMOVUPS.Z   (BX)(R12*4), K1, Z7
+	VADDPS      Z7, Z2, Z7
+	VMOVUPS     Z7, K1, (BX)(R12*4)
+	VMOVUPS.Z   (AX)(R12*4), K1, Z7
+	VMULPS      Z7, Z2, Z2
+	VADDPS      Z2, Z3, Z3
+	VFMADD231PS Z2, Z1, Z5
 
 done3:
 	VADDPS        Z4, Z3, Z3
-	VEXTRACTF64X4 $0x01, Z3, Y4
-	VADDPS        Y4, Y3, Y3
-	VEXTRACTF128  $0x01, Y3, X4
-	VADDPS        X3, X4, X4
-	VMOVHLPS      X4, X4, X3
-	VADDPS        X3, X4, X4
-	VMOVSHDUP     X4, X3
-	VADDPS        X3, X4, X4
-	VBROADCASTSS  X4, Z3
-	VDIVPS        Z0, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y1
+	VADDPS        Y1, Y3, Y3
+	VEXTRACTF128  $0x01, Y3, X1
+	VADDPS        X3, X1, X1
+	VMOVHLPS      X1, X1, X2
+	VADDPS        X2, X1, X1
+	VMOVSHDUP     X1, X2
+	VADDPS        X2, X1, X1
+	VDIVSS        X0, X1, X1
+	VMOVSS        X1, (SI)
 	VADDPS        Z6, Z5, Z5
-	VEXTRACTF64X4 $0x01, Z5, Y4
-	VADDPS        Y4, Y5, Y5
-	VEXTRACTF128  $0x01, Y5, X4
-	VADDPS        X5, X4, X4
-	VMOVHLPS      X4, X4, X5
-	VADDPS        X5, X4, X4
-	VMOVSHDUP     X4, X5
-	VADDPS        X5, X4, X4
-	VBROADCASTSS  X4, Z4
-	VDIVPS        Z0, Z4, Z4
-	XORL          R11, R11
-	MOVQ          BX, R12
-	ANDQ          $-32, R12
-	CMPQ          R11, R12
-	JGE           done10
-
-loop9:
-	VMOVUPS      (R9)(R11*4), Z5
-	VMOVUPS      (DX)(R11*4), Z6
-	VFMSUB213PS  Z3, Z6, Z5
-	VMOVUPS      (CX)(R11*4), Z6
-	VSUBPS       Z1, Z6, Z6
-	VMULPS       Z2, Z6, Z6
-	VFNMADD231PS Z6, Z4, Z5
-	VMULPS       Z2, Z5, Z5
-	CMPB         accumulate+168(FP), $0x00
-	JE           store11
-	VMOVUPS      (SI)(R11*4), Z6
-	VADDPS       Z6, Z5, Z5
-
-store11:
-	VMOVUPS      Z5, (SI)(R11*4)
-	VMOVUPS      64(R9)(R11*4), Z5
-	VMOVUPS      64(DX)(R11*4), Z6
-	VFMSUB213PS  Z3, Z6, Z5
-	VMOVUPS      64(CX)(R11*4), Z6
-	VSUBPS       Z1, Z6, Z6
-	VMULPS       Z2, Z6, Z6
-	VFNMADD231PS Z6, Z4, Z5
-	VMULPS       Z2, Z5, Z5
-	CMPB         accumulate+168(FP), $0x00
-	JE           store12
-	VMOVUPS      64(SI)(R11*4), Z6
-	VADDPS       Z6, Z5, Z5
-
-store12:
-	VMOVUPS Z5, 64(SI)(R11*4)
-	ADDQ    $+32, R11
-	CMPQ    R11, R12
-	JLT     loop9
-
-done10:
-	CMPQ R11, BX
-	JE   done8
-	MOVQ BX, R12
-	ANDQ $-16, R12
-	CMPQ R11, R12
-	JGE  done14
-
-loop13:
-	VMOVUPS      (R9)(R11*4), Z5
-	VMOVUPS      (DX)(R11*4), Z6
-	VFMSUB213PS  Z3, Z6, Z5
-	VMOVUPS      (CX)(R11*4), Z6
-	VSUBPS       Z1, Z6, Z6
-	VMULPS       Z2, Z6, Z6
-	VFNMADD231PS Z6, Z4, Z5
-	VMULPS       Z2, Z5, Z5
-	CMPB         accumulate+168(FP), $0x00
-	JE           store15
-	VMOVUPS      (SI)(R11*4), Z6
-	VADDPS       Z6, Z5, Z5
-
-store15:
-	VMOVUPS Z5, (SI)(R11*4)
-	ADDQ    $+16, R11
-	CMPQ    R11, R12
-	JLT     loop13
-
-done14:
-	CMPQ         R11, BX
-	JE           done8
-	MOVQ         BX, R12
-	SUBQ         R11, R12
-	MOVL         $-1, R13
-	BZHIL        R12, R13, R13
-	KMOVW        R13, K1
-	VMOVUPS.Z    (R9)(R11*4), K1, Z5
-	VMOVUPS.Z    (DX)(R11*4), K1, Z6
-	VFMSUB213PS  Z3, Z6, Z5
-	VMOVUPS.Z    (CX)(R11*4), K1, Z3
-	VSUBPS       Z1, Z3, Z1
-	VMULPS       Z2, Z1, Z1
-	VMOVAPS.Z    Z1, K1, Z1
-	VFNMADD231PS Z1, Z4, Z5
-	VMULPS       Z2, Z5, Z1
-	CMPB         accumulate+168(FP), $0x00
-	JE           store16
-	VMOVUPS.Z    (SI)(R11*4), K1, Z2
-	VADDPS       Z2, Z1, Z1
-
-store16:
-	VMOVUPS Z1, K1, (SI)(R11*4)
-
-done8:
-	ADDQ $+8, AX
-	LEAQ (SI)(BX*4), SI
-	LEAQ (R9)(BX*4), R9
-	LEAQ (CX)(BX*4), CX
-	DECQ R10
-	JNZ  loop1
+	VEXTRACTF64X4 $0x01, Z5, Y1
+	VADDPS        Y1, Y5, Y5
+	VEXTRACTF128  $0x01, Y5, X1
+	VADDPS        X5, X1, X1
+	VMOVHLPS      X1, X1, X2
+	VADDPS        X2, X1, X1
+	VMOVSHDUP     X1, X2
+	VADDPS        X2, X1, X1
+	VDIVSS        X0, X1, X1
+	VMOVSS        X1, 4(SI)
+	ADDQ          $+8, SI
+	ADDQ          $+8, DI
+	LEAQ          (R9)(CX*4), R9
+	LEAQ          (R10)(CX*4), R10
+	LEAQ          (R11)(CX*4), R11
+	DECQ          R8
+	JNZ           loop1
 
 done2:
+	MOVQ  room_base+168(FP), DX
+	MOVQ  stats_base+0(FP), BX
+	MOVQ  stats_len+8(FP), SI
+	MOVQ  x_base+120(FP), DI
+	MOVQ  dy_base+96(FP), R8
+	MOVQ  dx_base+24(FP), R9
+	SHRQ  $0x01, SI
+	TESTQ SI, SI
+	JZ    done9
+
+loop8:
+	VBROADCASTSS (BX), Z0
+	VBROADCASTSS 4(BX), Z1
+	VBROADCASTSS (DX), Z2
+	VBROADCASTSS 4(DX), Z3
+	ADDQ         $+8, DX
+	CMPB         accumulate+192(FP), $0x00
+	JE           overwrite10
+	XORL         R10, R10
+	MOVQ         CX, R11
+	ANDQ         $-64, R11
+	CMPQ         R10, R11
+	JGE          done14
+
+loop13:
+	VMOVUPS      (R8)(R10*4), Z4
+	VMOVUPS      (AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      (DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      (R9)(R10*4), Z5
+	VADDPS       Z5, Z4, Z4
+	VMOVUPS      Z4, (R9)(R10*4)
+	VMOVUPS      64(R8)(R10*4), Z4
+	VMOVUPS      64(AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      64(DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      64(R9)(R10*4), Z5
+	VADDPS       Z5, Z4, Z4
+	VMOVUPS      Z4, 64(R9)(R10*4)
+	VMOVUPS      128(R8)(R10*4), Z4
+	VMOVUPS      128(AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      128(DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      128(R9)(R10*4), Z5
+	VADDPS       Z5, Z4, Z4
+	VMOVUPS      Z4, 128(R9)(R10*4)
+	VMOVUPS      192(R8)(R10*4), Z4
+	VMOVUPS      192(AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      192(DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      192(R9)(R10*4), Z5
+	VADDPS       Z5, Z4, Z4
+	VMOVUPS      Z4, 192(R9)(R10*4)
+	ADDQ         $+64, R10
+	CMPQ         R10, R11
+	JLT          loop13
+
+done14:
+	CMPQ R10, CX
+	JE   done12
+	MOVQ CX, R11
+	ANDQ $-16, R11
+	CMPQ R10, R11
+	JGE  done16
+
+loop15:
+	VMOVUPS      (R8)(R10*4), Z4
+	VMOVUPS      (AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      (DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      (R9)(R10*4), Z5
+	VADDPS       Z5, Z4, Z4
+	VMOVUPS      Z4, (R9)(R10*4)
+	ADDQ         $+16, R10
+	CMPQ         R10, R11
+	JLT          loop15
+
+done16:
+	CMPQ         R10, CX
+	JE           done12
+	MOVQ         CX, R11
+	SUBQ         R10, R11
+	MOVL         $-1, R12
+	BZHIL        R11, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (R8)(R10*4), K1, Z4
+	VMOVUPS.Z    (AX)(R10*4), K1, Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS.Z    (DI)(R10*4), K1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VMULPS       Z1, Z0, Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	VFNMADD231PS Z0, Z3, Z4
+	VMULPS       Z1, Z4, Z0
+	VMOVUPS.Z    (R9)(R10*4), K1, Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (R9)(R10*4)
+
+done12:
+	JMP stored11
+
+overwrite10:
+	XORL R10, R10
+	MOVQ CX, R11
+	ANDQ $-64, R11
+	CMPQ R10, R11
+	JGE  done19
+
+loop18:
+	VMOVUPS      (R8)(R10*4), Z4
+	VMOVUPS      (AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      (DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      Z4, (R9)(R10*4)
+	VMOVUPS      64(R8)(R10*4), Z4
+	VMOVUPS      64(AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      64(DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      Z4, 64(R9)(R10*4)
+	VMOVUPS      128(R8)(R10*4), Z4
+	VMOVUPS      128(AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      128(DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      Z4, 128(R9)(R10*4)
+	VMOVUPS      192(R8)(R10*4), Z4
+	VMOVUPS      192(AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      192(DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      Z4, 192(R9)(R10*4)
+	ADDQ         $+64, R10
+	CMPQ         R10, R11
+	JLT          loop18
+
+done19:
+	CMPQ R10, CX
+	JE   done17
+	MOVQ CX, R11
+	ANDQ $-16, R11
+	CMPQ R10, R11
+	JGE  done21
+
+loop20:
+	VMOVUPS      (R8)(R10*4), Z4
+	VMOVUPS      (AX)(R10*4), Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS      (DI)(R10*4), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z1, Z5, Z5
+	VFNMADD231PS Z5, Z3, Z4
+	VMULPS       Z1, Z4, Z4
+	VMOVUPS      Z4, (R9)(R10*4)
+	ADDQ         $+16, R10
+	CMPQ         R10, R11
+	JLT          loop20
+
+done21:
+	CMPQ         R10, CX
+	JE           done17
+	MOVQ         CX, R11
+	SUBQ         R10, R11
+	MOVL         $-1, R12
+	BZHIL        R11, R12, R12
+	KMOVW        R12, K1
+	VMOVUPS.Z    (R8)(R10*4), K1, Z4
+	VMOVUPS.Z    (AX)(R10*4), K1, Z5
+	VFMSUB213PS  Z2, Z5, Z4
+	VMOVUPS.Z    (DI)(R10*4), K1, Z2
+	VSUBPS       Z0, Z2, Z0
+	VMULPS       Z1, Z0, Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	VFNMADD231PS Z0, Z3, Z4
+	VMULPS       Z1, Z4, Z0
+	VMOVUPS      Z0, K1, (R9)(R10*4)
+
+done17:
+stored11:
+	ADDQ $+8, BX
+	LEAQ (DI)(CX*4), DI
+	LEAQ (R8)(CX*4), R8
+	LEAQ (R9)(CX*4), R9
+	DECQ SI
+	JNZ  loop8
+
+done9:
 	VZEROUPPER
 	RET
 
@@ -2448,60 +3012,92 @@ DATA constantsAVX512<>+800(SB)/8, $0x3f8000003f800000
 DATA constantsAVX512<>+808(SB)/8, $0x3f8000003f800000
 DATA constantsAVX512<>+816(SB)/8, $0x3f8000003f800000
 DATA constantsAVX512<>+824(SB)/8, $0x3f8000003f800000
-DATA constantsAVX512<>+832(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX512<>+840(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX512<>+848(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX512<>+856(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX512<>+864(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX512<>+872(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX512<>+880(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX512<>+888(SB)/8, $0x3f3504f33f3504f3
-DATA constantsAVX512<>+896(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX512<>+904(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX512<>+912(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX512<>+920(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX512<>+928(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX512<>+936(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX512<>+944(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX512<>+952(SB)/8, $0x3e638e393e638e39
-DATA constantsAVX512<>+960(SB)/8, $0x3e9249253e924925
-DATA constantsAVX512<>+968(SB)/8, $0x3e9249253e924925
-DATA constantsAVX512<>+976(SB)/8, $0x3e9249253e924925
-DATA constantsAVX512<>+984(SB)/8, $0x3e9249253e924925
-DATA constantsAVX512<>+992(SB)/8, $0x3e9249253e924925
-DATA constantsAVX512<>+1000(SB)/8, $0x3e9249253e924925
-DATA constantsAVX512<>+1008(SB)/8, $0x3e9249253e924925
-DATA constantsAVX512<>+1016(SB)/8, $0x3e9249253e924925
-DATA constantsAVX512<>+1024(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX512<>+1032(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX512<>+1040(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX512<>+1048(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX512<>+1056(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX512<>+1064(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX512<>+1072(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX512<>+1080(SB)/8, $0x3ecccccd3ecccccd
-DATA constantsAVX512<>+1088(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX512<>+1096(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX512<>+1104(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX512<>+1112(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX512<>+1120(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX512<>+1128(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX512<>+1136(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX512<>+1144(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constantsAVX512<>+1152(SB)/8, $0x4000000040000000
-DATA constantsAVX512<>+1160(SB)/8, $0x4000000040000000
-DATA constantsAVX512<>+1168(SB)/8, $0x4000000040000000
-DATA constantsAVX512<>+1176(SB)/8, $0x4000000040000000
-DATA constantsAVX512<>+1184(SB)/8, $0x4000000040000000
-DATA constantsAVX512<>+1192(SB)/8, $0x4000000040000000
-DATA constantsAVX512<>+1200(SB)/8, $0x4000000040000000
-DATA constantsAVX512<>+1208(SB)/8, $0x4000000040000000
-DATA constantsAVX512<>+1216(SB)/8, $0x3f3172183f317218
-DATA constantsAVX512<>+1224(SB)/8, $0x3f3172183f317218
-DATA constantsAVX512<>+1232(SB)/8, $0x3f3172183f317218
-DATA constantsAVX512<>+1240(SB)/8, $0x3f3172183f317218
-DATA constantsAVX512<>+1248(SB)/8, $0x3f3172183f317218
-DATA constantsAVX512<>+1256(SB)/8, $0x3f3172183f317218
-DATA constantsAVX512<>+1264(SB)/8, $0x3f3172183f317218
-DATA constantsAVX512<>+1272(SB)/8, $0x3f3172183f317218
-GLOBL constantsAVX512<>(SB), RODATA|NOPTR, $1280
+DATA constantsAVX512<>+832(SB)/8, $0x0000000100000000
+DATA constantsAVX512<>+840(SB)/8, $0x0000000300000002
+DATA constantsAVX512<>+848(SB)/8, $0x0000000500000004
+DATA constantsAVX512<>+856(SB)/8, $0x0000000700000006
+DATA constantsAVX512<>+864(SB)/8, $0x0000000900000008
+DATA constantsAVX512<>+872(SB)/8, $0x0000000b0000000a
+DATA constantsAVX512<>+880(SB)/8, $0x0000000d0000000c
+DATA constantsAVX512<>+888(SB)/8, $0x0000000f0000000e
+DATA constantsAVX512<>+896(SB)/8, $0x0000000000000000
+DATA constantsAVX512<>+904(SB)/8, $0x0000000000000000
+DATA constantsAVX512<>+912(SB)/8, $0x0000000000000000
+DATA constantsAVX512<>+920(SB)/8, $0x0000000000000000
+DATA constantsAVX512<>+928(SB)/8, $0x0000000000000000
+DATA constantsAVX512<>+936(SB)/8, $0x0000000000000000
+DATA constantsAVX512<>+944(SB)/8, $0x0000000000000000
+DATA constantsAVX512<>+952(SB)/8, $0x0000000000000000
+DATA constantsAVX512<>+960(SB)/8, $0x0000000100000001
+DATA constantsAVX512<>+968(SB)/8, $0x0000000100000001
+DATA constantsAVX512<>+976(SB)/8, $0x0000000100000001
+DATA constantsAVX512<>+984(SB)/8, $0x0000000100000001
+DATA constantsAVX512<>+992(SB)/8, $0x0000000100000001
+DATA constantsAVX512<>+1000(SB)/8, $0x0000000100000001
+DATA constantsAVX512<>+1008(SB)/8, $0x0000000100000001
+DATA constantsAVX512<>+1016(SB)/8, $0x0000000100000001
+DATA constantsAVX512<>+1024(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX512<>+1032(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX512<>+1040(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX512<>+1048(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX512<>+1056(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX512<>+1064(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX512<>+1072(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX512<>+1080(SB)/8, $0x3f3504f33f3504f3
+DATA constantsAVX512<>+1088(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX512<>+1096(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX512<>+1104(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX512<>+1112(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX512<>+1120(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX512<>+1128(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX512<>+1136(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX512<>+1144(SB)/8, $0x3e638e393e638e39
+DATA constantsAVX512<>+1152(SB)/8, $0x3e9249253e924925
+DATA constantsAVX512<>+1160(SB)/8, $0x3e9249253e924925
+DATA constantsAVX512<>+1168(SB)/8, $0x3e9249253e924925
+DATA constantsAVX512<>+1176(SB)/8, $0x3e9249253e924925
+DATA constantsAVX512<>+1184(SB)/8, $0x3e9249253e924925
+DATA constantsAVX512<>+1192(SB)/8, $0x3e9249253e924925
+DATA constantsAVX512<>+1200(SB)/8, $0x3e9249253e924925
+DATA constantsAVX512<>+1208(SB)/8, $0x3e9249253e924925
+DATA constantsAVX512<>+1216(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX512<>+1224(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX512<>+1232(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX512<>+1240(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX512<>+1248(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX512<>+1256(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX512<>+1264(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX512<>+1272(SB)/8, $0x3ecccccd3ecccccd
+DATA constantsAVX512<>+1280(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX512<>+1288(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX512<>+1296(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX512<>+1304(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX512<>+1312(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX512<>+1320(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX512<>+1328(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX512<>+1336(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constantsAVX512<>+1344(SB)/8, $0x4000000040000000
+DATA constantsAVX512<>+1352(SB)/8, $0x4000000040000000
+DATA constantsAVX512<>+1360(SB)/8, $0x4000000040000000
+DATA constantsAVX512<>+1368(SB)/8, $0x4000000040000000
+DATA constantsAVX512<>+1376(SB)/8, $0x4000000040000000
+DATA constantsAVX512<>+1384(SB)/8, $0x4000000040000000
+DATA constantsAVX512<>+1392(SB)/8, $0x4000000040000000
+DATA constantsAVX512<>+1400(SB)/8, $0x4000000040000000
+DATA constantsAVX512<>+1408(SB)/8, $0x3f3172183f317218
+DATA constantsAVX512<>+1416(SB)/8, $0x3f3172183f317218
+DATA constantsAVX512<>+1424(SB)/8, $0x3f3172183f317218
+DATA constantsAVX512<>+1432(SB)/8, $0x3f3172183f317218
+DATA constantsAVX512<>+1440(SB)/8, $0x3f3172183f317218
+DATA constantsAVX512<>+1448(SB)/8, $0x3f3172183f317218
+DATA constantsAVX512<>+1456(SB)/8, $0x3f3172183f317218
+DATA constantsAVX512<>+1464(SB)/8, $0x3f3172183f317218
+DATA constantsAVX512<>+1472(SB)/8, $0x0000001000000010
+DATA constantsAVX512<>+1480(SB)/8, $0x0000001000000010
+DATA constantsAVX512<>+1488(SB)/8, $0x0000001000000010
+DATA constantsAVX512<>+1496(SB)/8, $0x0000001000000010
+DATA constantsAVX512<>+1504(SB)/8, $0x0000001000000010
+DATA constantsAVX512<>+1512(SB)/8, $0x0000001000000010
+DATA constantsAVX512<>+1520(SB)/8, $0x0000001000000010
+DATA constantsAVX512<>+1528(SB)/8, $0x0000001000000010
+GLOBL constantsAVX512<>(SB), RODATA|NOPTR, $1536

@@ -40,11 +40,11 @@ type Set struct {
 	SumSquares func(x []float32) float64
 
 	ExpSum             func(dst, src []float32, top float32) float32
-	SoftmaxColumns     func(logSums, scores []float32, rows int, scale float32)
-	SoftmaxColumnsGrad func(logSums, dots, scores, grads []float32, rows int, scale float32)
+	SoftmaxColumns     func(s *Scores)
+	SoftmaxColumnsGrad func(s *Scores, grads, dots []float32)
 
 	Normalize     func(stats, y, x, gain, bias []float32, epsilon float32)
-	NormalizeGrad func(stats, dx, dGain, dBias, dy, x, gain []float32, accumulate bool)
+	NormalizeGrad func(stats, dx, dGain, dBias, dy, x, gain, room []float32, accumulate bool)
 
 	FixedAdd     func(total []int64, x []float32, limit float32) (outOfRange bool)
 	FixedToFloat func(x []float32, total []int64)

@@ -16,14 +16,14 @@ func Supported() []*Set { return supported() }
 var supported = sync.OnceValue(func() []*Set {
 	sets, has := []*Set{Plain}, &cpu.X86
 	// Package cpu does not report F16C, which every processor with AVX2 and FMA has.
-	if !has.HasAVX2 || !has.HasFMA {
+	if !has.HasAVX2 || !has.HasFMA || !has.HasBMI1 {
 		return sets
 	}
 	narrow := assembly{Set: *Plain}.with("avx2", 8, 16, loopsAVX2)
 	sets = append(sets, narrow.complete())
 	if has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512VL && has.HasBMI2 {
 		wide := narrow.with("avx512", 16, 64, loopsAVX512)
-		wide.SparseLoops, wide.Strided = SparseLoops{}, true
+		wide.Strided = true
 		sets = append(sets, wide.complete())
 	}
 	return sets
@@ -34,7 +34,8 @@ type assembly struct {
 	Set
 	lanes            int
 	tiles, pairTiles tileTable
-	transposeGroup   func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)
+	// transposeLines is nil where a vector is less than a line.
+	transposeGroup, transposeLines func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)
 }
 
 // The generated files add to these what puts each family's loops in place.
@@ -127,8 +128,11 @@ func (a *assembly) multiply(table *tileTable, p *Product) {
 }
 
 func (a *assembly) transpose(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
-	whole := cols &^ 3
-	for i := 0; i < rows && whole > 0; i += Group {
+	whole, i := cols&^3, 0
+	for ; a.transposeLines != nil && cols > 0 && cols%(2*Group) == 0 && rows-i > Group; i += 2 * Group {
+		a.transposeLines(&dst[i], dstStride, &src[i*srcStride], srcStride, min(2*Group, rows-i), cols)
+	}
+	for ; i < rows && whole > 0; i += Group {
 		a.transposeGroup(&dst[i], dstStride, &src[i*srcStride], srcStride, min(Group, rows-i), whole)
 	}
 	if whole < cols {

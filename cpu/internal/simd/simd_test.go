@@ -75,7 +75,7 @@ func TestPacking(t *testing.T) {
 	for _, set := range Supported() {
 		t.Run(set.Name, func(t *testing.T) {
 			r := &trial{Set: set, place: fenced(t), rng: rand.New(rand.NewPCG(5, 6))}
-			for _, rows := range []int{1, 2, 5, 7, 8, 19} {
+			for _, rows := range []int{1, 2, 5, 7, 8, 9, 16, 19, 45} {
 				for _, cols := range []int{1, 3, 4, 6, 7, 8, 13, 14, 16, 48, 64, 77, 130} {
 					stride, padded := cols+3, (rows+Group-1)/Group*Group
 					src, transposed := r.random(rows*stride-3), r.random(cols*padded)
@@ -94,6 +94,21 @@ func TestPacking(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestTransposeMarks(t *testing.T) {
+	var marks [SparseBlock]uint64
+	rng := rand.New(rand.NewPCG(7, 8))
+	for i := range marks {
+		marks[i] = rng.Uint64()
+	}
+	transposed := marks
+	TransposeMarks(&transposed)
+	for at := range SparseBlock * SparseBlock {
+		if i, k := at/SparseBlock, at%SparseBlock; marks[i]>>k&1 != transposed[k]>>i&1 {
+			t.Fatalf("bit %d of row %d has not moved", k, i)
+		}
 	}
 }
 

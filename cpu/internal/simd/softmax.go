@@ -12,35 +12,58 @@ func expSum(dst, src []float32, top float32) float32 {
 	return sum(dst)
 }
 
-// softmaxColumns replaces each column of the dense scores (rows, len(logSums)) by the softmax of
-// scale times it, and stores the log of its denominator. Rows and scale are positive.
-func softmaxColumns(logSums, scores []float32, rows int, scale float32) {
-	cols := len(logSums)
+// Scores is a dense matrix (Rows, len(LogSums)) whose softmax runs down the columns, after a product with Scale.
+// Rows and Scale are positive. Column j has only its first Seen + j % Period rows, and the rest count as -Inf.
+type Scores struct {
+	Values, LogSums []float32
+	Rows            int
+	// Period is a multiple of Group.
+	Seen, Period int32
+	Scale        float32
+}
+
+// end returns the place in Values where the rows that column j has end.
+func (s *Scores) end(j int) int { return min(int(s.Seen)+j%int(s.Period), s.Rows) * len(s.LogSums) }
+
+// softmaxColumns replaces the scores by their probabilities, and stores the log of each denominator. Seen is positive.
+func softmaxColumns(s *Scores) {
+	cols, scores := len(s.LogSums), s.Values
 	for j := range cols {
-		top := float32(math.Inf(-1))
-		for i := j; i < rows*cols; i += cols {
+		top, end := float32(math.Inf(-1)), s.end(j)
+		for i := j; i < end; i += cols {
 			top = max(top, scores[i])
 		}
 		var total float64
-		for i := j; i < rows*cols; i += cols {
-			scores[i] = exp((scores[i] - top) * scale)
+		for i := j; i < s.Rows*cols; i += cols {
+			if scores[i] = exp((scores[i] - top) * s.Scale); i >= end {
+				scores[i] = 0
+			}
 			total += float64(scores[i])
 		}
-		for i := j; i < rows*cols; i += cols {
+		for i := j; i < s.Rows*cols; i += cols {
 			scores[i] /= float32(total)
 		}
-		logSums[j] = top*scale + float32(math.Log(total))
+		s.LogSums[j] = top*s.Scale + float32(math.Log(total))
 	}
 }
 
-// softmaxColumnsGrad turns some rows of scores into their probabilities, and the gradients of those
-// into the gradients of the scores. Dots holds each whole column's sum of probability times gradient.
-func softmaxColumnsGrad(logSums, dots, scores, grads []float32, rows int, scale float32) {
-	for row := range rows {
-		for j, logSum := range logSums {
-			i := row*len(logSums) + j
-			scores[i] = exp(min(scores[i]*scale-logSum, 0))
-			grads[i] = (grads[i] - dots[j]) * scores[i] * scale
+// softmaxColumnsGrad turns scores into their probabilities, and the gradients of those into the gradients of the scores.
+// Where the rows are only some of a column's, dots holds each whole column's sum of probability times gradient; else it is nil.
+func softmaxColumnsGrad(s *Scores, grads, dots []float32) {
+	cols, scores := len(s.LogSums), s.Values
+	for j, logSum := range s.LogSums {
+		var dot float32
+		for i, end := j, s.end(j); i < s.Rows*cols; i += cols {
+			if scores[i] = exp(min(scores[i]*s.Scale-logSum, 0)); i >= end {
+				scores[i] = 0
+			}
+			dot += scores[i] * grads[i]
+		}
+		if dots != nil {
+			dot = dots[j]
+		}
+		for i := j; i < s.Rows*cols; i += cols {
+			grads[i] = (grads[i] - dot) * scores[i] * s.Scale
 		}
 	}
 }

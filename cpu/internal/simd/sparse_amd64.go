@@ -5,18 +5,57 @@
 package simd
 
 //go:noescape
-func markNonZerosAVX2(marks []uint64, x []float32, stride int)
+func markNonZerosAVX2(marks []uint64, x []float32)
 
 //go:noescape
-func multiplySparseAVX2(marks []uint64, c []float32, cStride int, a []float32, aStride int, b []float32)
+func multiplySparse64AVX2(p *SparseProduct)
 
 //go:noescape
-func multiplyMarkedAVX2(marks []uint64, c []float32, cStride int, a []float32, aStride int, b []float32)
+func multiplySparseTransposed64AVX2(p *SparseProduct)
+
+//go:noescape
+func multiplyMarked64AVX2(p *SparseProduct)
 
 func init() {
 	loopsAVX2 = append(loopsAVX2, func(a *assembly) {
 		a.MarkNonZeros = markNonZerosAVX2
-		a.MultiplySparse = multiplySparseAVX2
-		a.MultiplyMarked = multiplyMarkedAVX2
+		a.MultiplySparse[0] = multiplySparse64AVX2
+		a.MultiplySparseTransposed[0] = multiplySparseTransposed64AVX2
+		a.MultiplyMarked[0] = multiplyMarked64AVX2
+		a.SparseCols = 64
+	})
+}
+
+//go:noescape
+func markNonZerosAVX512(marks []uint64, x []float32)
+
+//go:noescape
+func multiplySparse64AVX512(p *SparseProduct)
+
+//go:noescape
+func multiplySparseTransposed64AVX512(p *SparseProduct)
+
+//go:noescape
+func multiplyMarked64AVX512(p *SparseProduct)
+
+//go:noescape
+func multiplySparse128AVX512(p *SparseProduct)
+
+//go:noescape
+func multiplySparseTransposed128AVX512(p *SparseProduct)
+
+//go:noescape
+func multiplyMarked128AVX512(p *SparseProduct)
+
+func init() {
+	loopsAVX512 = append(loopsAVX512, func(a *assembly) {
+		a.MarkNonZeros = markNonZerosAVX512
+		a.MultiplySparse[0] = multiplySparse64AVX512
+		a.MultiplySparseTransposed[0] = multiplySparseTransposed64AVX512
+		a.MultiplyMarked[0] = multiplyMarked64AVX512
+		a.MultiplySparse[1] = multiplySparse128AVX512
+		a.MultiplySparseTransposed[1] = multiplySparseTransposed128AVX512
+		a.MultiplyMarked[1] = multiplyMarked128AVX512
+		a.SparseCols = 128
 	})
 }

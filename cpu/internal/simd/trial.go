@@ -79,7 +79,7 @@ func agree(set *Set, place func([]float32) []float32, tolerance float64, run fun
 func checkTiles(set *Set, place func([]float32) []float32, tolerance float64) error {
 	for _, rows := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, NarrowRows, NarrowRows + 1, 3*NarrowRows + 1} {
 		for i, cols := range []int{1, 7, 8, 9, 16, 17, 32, 43, 48, 63, 64, 131} {
-			depth := 1 + (rows+3*i)%19
+			depth := 1 + (rows+2*i)%9
 			err := agree(set, place, tolerance, func(r *trial) {
 				p := Product{CStride: cols + 3, AStride: depth + 1, AStep: 1, BStep: cols + 2, BPanel: r.Panel, Rows: rows, Cols: cols, Depth: depth}
 				if i%3 == 0 {

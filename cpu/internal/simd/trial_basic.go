@@ -37,10 +37,12 @@ var loopCases = map[string]loopCase{
 	"ExpSum": {3e-7, func(r *trial, n int) { r.keep(r.ExpSum(r.random(n), r.random(n), 2)) }},
 	"Dots":   {3e-6, func(r *trial, n int) { r.Dots(r.random(3), r.random(3*n+4), n+2, r.random(3*n+2), n+1, n) }},
 	"SoftmaxColumns": {3e-7, func(r *trial, n int) {
-		r.SoftmaxColumns(r.random(n), r.random(n*(n%7+1)), n%7+1, 0.7)
+		r.SoftmaxColumns(&Scores{r.random(n * (n%7 + 1)), r.random(n), n%7 + 1, int32(1 + n%3), int32(Group * (1 + n%4)), 0.7})
 	}},
 	"SoftmaxColumnsGrad": {5e-7, func(r *trial, n int) {
-		r.SoftmaxColumnsGrad(r.random(n), r.random(n), r.random(3*n), r.random(3*n), 3, 0.7)
+		for _, dots := range [][]float32{r.random(n), nil} {
+			r.SoftmaxColumnsGrad(&Scores{r.random(3 * n), r.random(n), 3, int32(n%5 - 2), int32(Group * (1 + n%3)), 0.7}, r.random(3*n), dots)
+		}
 	}},
 	"Normalize": {5e-7, func(r *trial, n int) {
 		n++
@@ -48,7 +50,7 @@ var loopCases = map[string]loopCase{
 	}},
 	"NormalizeGrad": {1e-5, func(r *trial, n int) {
 		n++
-		r.NormalizeGrad(r.random(6), r.random(3*n), r.random(n), r.random(n), r.random(3*n), r.random(3*n), r.random(n), n%2 == 0)
+		r.NormalizeGrad(r.random(6), r.random(3*n), r.random(n), r.random(n), r.random(3*n), r.random(3*n), r.random(n), make([]float32, 6), n%2 == 0)
 	}},
 }
 

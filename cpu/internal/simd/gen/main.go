@@ -38,7 +38,9 @@ var families = map[string]func(*generator){
 		g.packPanels()
 		g.dots()
 		g.peak()
-		if !g.wide() { // Wider vectors would not speed these up: they wait for memory.
+		if g.wide() {
+			g.transposeLines()
+		} else {
 			g.packStrips()
 			g.transpose()
 		}

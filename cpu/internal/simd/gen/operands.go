@@ -17,7 +17,11 @@ type (
 	mem    = operand.Mem
 )
 
-const floatSize = 4
+const (
+	floatSize = 4
+	// lengthOfSlice is where a slice keeps its length.
+	lengthOfSlice = 8
+)
 
 func imm(n int) op { return operand.I32(n) }
 

@@ -1,6 +1,12 @@
 package main
 
-import "github.com/mmcloughlin/avo/reg"
+import (
+	"unsafe"
+
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/gopipe/gopipe/cpu/internal/simd"
+)
 
 func (g *generator) softmax() {
 	g.function("ExpSum", "(dst, src []float32, top float32) float32")
@@ -17,53 +23,100 @@ func (g *generator) softmax() {
 	g.softmaxColumnsGrad()
 }
 
-// downRows emits body for each row of dense matrices as wide as logSums, with pointers to that row.
-func (g *generator) downRows(body func(rows ...reg.GPVirtual), matrices ...string) {
-	stride := g.bytes(g.length("logSums"))
-	var rows []reg.GPVirtual
-	for _, matrix := range matrices {
-		rows = append(rows, g.base(matrix))
+// scoreColumns is one vector's worth of the columns of a Scores.
+type scoreColumns struct {
+	span
+	scores, logSums, cols reg.GPVirtual
+	// seen holds each column's number of rows.
+	scale, seen vector
+}
+
+var scoresLayout simd.Scores
+
+// eachScoreColumns finishes a function with body for all columns of its parameter s.
+func (g *generator) eachScoreColumns(body func(c scoreColumns)) {
+	scores := g.param("s")
+	field := func(offset uintptr) mem { return mem{Base: scores, Disp: int(offset)} }
+	c := scoreColumns{
+		scores: scores, logSums: g.word(field(unsafe.Offsetof(scoresLayout.LogSums))),
+		cols:  g.word(field(unsafe.Offsetof(scoresLayout.LogSums) + lengthOfSlice)),
+		scale: g.broadcast(field(unsafe.Offsetof(scoresLayout.Scale))),
 	}
-	g.repeat(g.param("rows"), func() {
+	place := g.load(g.laneNumbers())
+	g.each(c.cols, 1, func(s span) {
+		period := g.broadcast(field(unsafe.Offsetof(scoresLayout.Period)))
+		for range g.lanes / simd.Group {
+			g.VPMINUD(g.apply(g.VPSUBD, place, period), place, place)
+		}
+		c.span, c.seen = s, g.apply(g.VPADDD, place, g.broadcast(field(unsafe.Offsetof(scoresLayout.Seen))))
+		body(c)
+		g.VPADDD(g.bits(uint32(g.lanes)), place, place)
+	})
+	g.end()
+}
+
+// down emits body for each row, with pointers to that row of the scores and of the named slices like them.
+func (c scoreColumns) down(body func(rows ...reg.GPVirtual), others ...string) {
+	rows := []reg.GPVirtual{c.word(mem{Base: c.scores, Disp: int(unsafe.Offsetof(scoresLayout.Values))})}
+	for _, matrix := range others {
+		rows = append(rows, c.base(matrix))
+	}
+	c.repeat(mem{Base: c.scores, Disp: int(unsafe.Offsetof(scoresLayout.Rows))}, func() {
 		body(rows...)
 		for _, row := range rows {
-			g.ADDQ(stride, row)
+			c.skipFloats(row, c.cols)
 		}
 	})
 }
 
+// nextSeen marks the columns that have the next row, and counts that off their seen.
+func (c scoreColumns) nextSeen() mask {
+	m := c.newMask()
+	c.VPCMPGTD(c.bits(0), c.seen, m)
+	c.VPSUBD(c.bits(1), c.seen, c.seen)
+	return m
+}
+
 func (g *generator) softmaxColumns() {
-	g.function("SoftmaxColumns", "(logSums, scores []float32, rows int, scale float32)")
-	logSums, scale := g.base("logSums"), g.scalar("scale")
-	g.each(g.length("logSums"), 1, func(s span) {
+	g.function("SoftmaxColumns", "(s *Scores)")
+	g.eachScoreColumns(func(c scoreColumns) {
 		top, sum := g.minusInfinity(), g.zero()
-		g.downRows(func(row ...reg.GPVirtual) { g.raise(top, s.get(row[0])) }, "scores")
-		g.downRows(func(row ...reg.GPVirtual) {
-			power := g.exp(g.mul(g.sub(s.get(row[0]), top), scale))
-			s.put(row[0], power)
+		c.down(func(row ...reg.GPVirtual) {
+			score := g.choose(c.nextSeen(), c.get(row[0]), g.minusInfinity())
+			c.put(row[0], score)
+			g.raise(top, score)
+		})
+		c.down(func(row ...reg.GPVirtual) {
+			power := g.exp(g.mul(g.sub(c.get(row[0]), top), c.scale))
+			c.put(row[0], power)
 			g.VADDPS(power, sum, sum)
-		}, "scores")
+		})
 		inverse := g.div(g.load(g.float(1)), sum)
-		g.downRows(func(row ...reg.GPVirtual) { s.put(row[0], g.mul(s.get(row[0]), inverse)) }, "scores")
+		c.down(func(row ...reg.GPVirtual) { c.put(row[0], g.mul(c.get(row[0]), inverse)) })
 		logSum := g.log(sum)
-		g.VFMADD231PS(top, scale, logSum)
-		s.put(logSums, logSum)
+		g.VFMADD231PS(top, c.scale, logSum)
+		c.put(c.logSums, logSum)
 	})
-	g.end()
 }
 
 func (g *generator) softmaxColumnsGrad() {
-	g.function("SoftmaxColumnsGrad", "(logSums, dots, scores, grads []float32, rows int, scale float32)")
-	logSums, dots, scale, zero := g.base("logSums"), g.base("dots"), g.scalar("scale"), g.zero()
-	g.each(g.length("logSums"), 1, func(s span) {
-		logSum, dot := s.get(logSums), s.get(dots)
-		g.downRows(func(row ...reg.GPVirtual) {
-			exponent := s.get(row[0])
-			g.VFMSUB213PS(logSum, scale, exponent)
-			probability := g.exp(g.atMost(exponent, zero))
-			s.put(row[0], probability)
-			s.put(row[1], g.mul(g.mul(g.sub(s.get(row[1]), dot), scale), probability))
-		}, "scores", "grads")
+	g.function("SoftmaxColumnsGrad", "(s *Scores, grads, dots []float32)")
+	g.eachScoreColumns(func(c scoreColumns) {
+		logSum, dot := c.get(c.logSums), g.zero()
+		c.down(func(row ...reg.GPVirtual) {
+			exponent := c.get(row[0])
+			g.VFMSUB213PS(logSum, c.scale, exponent)
+			probability := g.only(c.nextSeen(), g.exp(g.atMost(exponent, g.zero())))
+			c.put(row[0], probability)
+			g.VFMADD231PS(c.get(row[1]), probability, dot)
+		}, "grads")
+		dots, whole := g.base("dots"), g.newLabel("whole")
+		g.TESTQ(dots, dots)
+		g.JZ(whole)
+		g.VMOVAPS(c.get(dots), dot)
+		g.place(whole)
+		c.down(func(row ...reg.GPVirtual) {
+			c.put(row[1], g.mul(g.mul(g.sub(c.get(row[1]), dot), c.scale), c.get(row[0])))
+		}, "grads")
 	})
-	g.end()
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"unsafe"
+
 	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/gopipe/gopipe/cpu/internal/simd"
@@ -8,124 +11,169 @@ import (
 
 func init() {
 	families["sparse"] = func(g *generator) {
-		if !g.wide() {
-			g.markNonZeros()
-			g.multiplySparse()
-			g.multiplyMarked()
+		g.markNonZeros()
+		// A row of C takes eight registers at most.
+		for cols := simd.SparseBlock; cols <= 8*g.lanes; cols += simd.SparseBlock {
+			g.multiplySparse(cols, false)
+			g.multiplySparse(cols, true)
+			g.multiplyMarked(cols)
 		}
+		g.assign("SparseCols", fmt.Sprint(8*g.lanes))
 	}
 }
 
-const (
-	sparseRowBytes  = simd.SparseBlock * floatSize
-	sparseSignature = "(marks []uint64, c []float32, cStride int, a []float32, aStride int, b []float32)"
-)
+const sparseRowBytes = simd.SparseBlock * floatSize
 
-// walkedRows is a matrix whose rows a loop takes one by one.
-type walkedRows struct{ row, stride reg.GPVirtual }
-
-func (g *generator) walk(slice, stride string) walkedRows {
-	return walkedRows{g.base(slice), g.stride(stride)}
-}
-
-func (g *generator) prefetchBlockRow(m walkedRows) {
-	for at := 0; at < sparseRowBytes; at += cacheLine {
-		g.PREFETCHT0(mem{Base: m.row, Index: m.stride, Scale: 4, Disp: at})
-	}
-}
-
-func (g *generator) loadBlockRow(m walkedRows) (row []vector) {
-	for at := 0; at < sparseRowBytes; at += g.lanes * floatSize {
-		row = append(row, g.load(mem{Base: m.row, Disp: at}))
-	}
-	return row
-}
-
-// eachMarks emits body for each row's marks, and moves the matrices on.
-func (g *generator) eachMarks(body func(marks mem), matrices ...walkedRows) {
-	marks := g.base("marks")
+func (g *generator) markNonZeros() {
+	const unequalOrNaN = 4
+	g.function("MarkNonZeros", "(marks []uint64, x []float32)")
+	marks, x, zero := g.base("marks"), g.base("x"), g.zero()
 	g.repeat(g.length("marks"), func() {
-		body(mem{Base: marks})
-		g.ADDQ(imm(8), marks)
-		for _, m := range matrices {
-			g.ADDQ(m.stride, m.row)
+		for lane := 0; lane < simd.SparseBlock; lane += g.lanes {
+			some, to := g.compare(zero, unequalOrNaN, mem{Base: x, Disp: lane * floatSize}), mem{Base: marks, Disp: lane / 8}
+			if g.wide() {
+				g.KMOVW(some, to)
+				continue
+			}
+			eight := g.GP32()
+			g.VMOVMSKPS(some, eight)
+			g.MOVB(eight.As8L(), to)
 		}
+		g.ADDQ(imm(8), marks)
+		g.ADDQ(imm(sparseRowBytes), x)
 	})
 	g.end()
 }
 
-// eachMark emits body for each set bit, with its number and that row of the square b. The loop
-// depends on integers alone, so the processor learns of its end while the vector units still have work.
-func (g *generator) eachMark(marks mem, b reg.GPVirtual, body func(bit, rowOfB reg.GPVirtual)) {
-	left, next, done := g.word(marks), g.newLabel("next"), g.newLabel("done")
-	g.TESTQ(left, left)
-	g.JZ(done)
-	g.place(next)
-	bit, rowOfB := g.GP64(), g.GP64()
-	g.TZCNTQ(left, bit)
-	g.IMUL3Q(imm(sparseRowBytes), bit, rowOfB)
-	g.ADDQ(b, rowOfB)
-	body(bit, rowOfB)
-	g.LEAQ(mem{Base: left, Disp: -1}, bit)
-	g.ANDQ(bit, left)
-	g.JNZ(next)
-	g.place(done)
+// sparseWalk goes down the rows of a SparseProduct.
+type sparseWalk struct {
+	*generator
+	cols       int
+	p, s, b, c reg.GPVirtual
+	// left holds the marks of the current row that are still to be taken.
+	left reg.GPVirtual
 }
 
-func (g *generator) markNonZeros() {
-	const unequalOrNaN = 4
-	g.function("MarkNonZeros", "(marks []uint64, x []float32, stride int)")
-	x, zero := g.walk("x", "stride"), g.zero()
-	g.eachMarks(func(marks mem) {
-		g.prefetchBlockRow(x)
-		for i, v := range g.loadBlockRow(x) {
-			eight := g.GP32()
-			g.VMOVMSKPS(g.compare(v, unequalOrNaN, zero), eight)
-			g.MOVB(eight.As8L(), marks.Offset(i))
+var sparseProduct simd.SparseProduct
+
+func (g *generator) beginSparse(field, name string, cols int) sparseWalk {
+	g.assign(fmt.Sprintf("%s[%d]", field, cols/simd.SparseBlock-1), g.begin(fmt.Sprint(name, cols), "(p *SparseProduct)"))
+	w := sparseWalk{generator: g, cols: cols, p: g.param("p"), left: g.GP64()}
+	w.s, w.b, w.c = g.word(w.field(unsafe.Offsetof(sparseProduct.S))), g.word(w.field(unsafe.Offsetof(sparseProduct.B))),
+		g.word(w.field(unsafe.Offsetof(sparseProduct.C)))
+	return w
+}
+
+func (w sparseWalk) field(offset uintptr) mem { return mem{Base: w.p, Disp: int(offset)} }
+
+// eachRow emits body for each row that has marks, with that row of C in registers.
+func (w sparseWalk) eachRow(sStep int, body func(row []vector)) {
+	marks := w.word(w.field(unsafe.Offsetof(sparseProduct.Marks)))
+	rows := w.word(w.field(unsafe.Offsetof(sparseProduct.Marks) + lengthOfSlice))
+	ahead := w.claim(w.field(unsafe.Offsetof(sparseProduct.Ahead)), rows, w.b)
+	stride := w.bytes(w.field(unsafe.Offsetof(sparseProduct.CStride)))
+	w.repeat(rows, func() {
+		for line := range unitLines {
+			ahead.fetch(line)
 		}
-	}, x)
+		for at := 0; at < w.cols*floatSize; at += cacheLine {
+			w.PREFETCHT0(mem{Base: w.c, Index: stride, Scale: 2, Disp: at})
+		}
+		for at := 0; at < sStep; at += cacheLine {
+			w.PREFETCHT0(mem{Base: w.s, Disp: 2*sStep + at})
+		}
+		empty := w.newLabel("empty")
+		w.MOVQ(mem{Base: marks}, w.left)
+		w.TESTQ(w.left, w.left)
+		w.JZ(empty)
+		var row []vector
+		for at := 0; at < w.cols; at += w.lanes {
+			row = append(row, w.load(mem{Base: w.c, Disp: at * floatSize}))
+		}
+		body(row)
+		w.place(empty)
+		w.ADDQ(imm(8), marks)
+		w.ADDQ(imm(sStep), w.s)
+		w.ADDQ(stride, w.c)
+	})
 }
 
-// multiplySparse keeps a row of C in eight registers.
-func (g *generator) multiplySparse() {
-	g.function("MultiplySparse", sparseSignature)
-	c, a, b := g.walk("c", "cStride"), g.walk("a", "aStride"), g.base("b")
-	g.eachMarks(func(marks mem) {
-		g.prefetchBlockRow(c)
-		g.prefetchBlockRow(a)
-		sums := g.loadBlockRow(c)
-		g.eachMark(marks, b, func(k, rowOfB reg.GPVirtual) {
-			x := g.broadcast(mem{Base: a.row, Index: k, Scale: floatSize})
+// untilNoneLeft repeats body, which takes marks. The loop depends on integers alone, so the
+// processor learns of its end while the vector units still have work.
+func (w sparseWalk) untilNoneLeft(body func()) {
+	next := w.newLabel("next")
+	w.place(next)
+	body()
+	w.TESTQ(w.left, w.left)
+	w.JNZ(next)
+}
+
+// take returns the number of the next mark and that row of B. If there is none, it repeats the mark otherwise.
+func (w sparseWalk) take(otherwise reg.GPVirtual) (k, rowOfB reg.GPVirtual) {
+	k, rowOfB = w.GP64(), w.GP64()
+	if w.TZCNTQ(w.left, k); otherwise != nil {
+		w.CMOVQCS(otherwise, k)
+	}
+	w.BLSRQ(w.left, w.left)
+	w.IMUL3Q(imm(w.cols*floatSize), k, rowOfB)
+	w.ADDQ(w.b, rowOfB)
+	return k, rowOfB
+}
+
+func (g *generator) multiplySparse(cols int, transposed bool) {
+	field, name, sStep := "MultiplySparse", "multiplySparse", sparseRowBytes
+	if transposed {
+		field, name, sStep = field+"Transposed", name+"Transposed", floatSize
+	}
+	w := g.beginSparse(field, name, cols)
+	w.eachRow(sStep, func(sums []vector) {
+		w.untilNoneLeft(func() {
+			k, rowOfB := w.take(nil)
+			if transposed {
+				g.IMUL3Q(imm(simd.SparseBlock), k, k)
+			}
+			x := g.broadcast(mem{Base: w.s, Index: k, Scale: floatSize})
 			for v, sum := range sums {
 				g.VFMADD231PS(mem{Base: rowOfB, Disp: v * g.lanes * floatSize}, x, sum)
 			}
 		})
 		for v, sum := range sums {
-			g.VMOVUPS(sum, mem{Base: c.row, Disp: v * g.lanes * floatSize})
+			g.VMOVUPS(sum, mem{Base: w.c, Disp: v * g.lanes * floatSize})
 		}
-	}, c, a)
+	})
+	g.end()
 }
 
-// multiplyMarked keeps a row of A in eight registers.
-func (g *generator) multiplyMarked() {
-	g.function("MultiplyMarked", sparseSignature)
-	c, a, b := g.walk("c", "cStride"), g.walk("a", "aStride"), g.base("b")
-	g.eachMarks(func(marks mem) {
-		g.prefetchBlockRow(c)
-		g.prefetchBlockRow(a)
-		row := g.loadBlockRow(a)
-		g.eachMark(marks, b, func(j, rowOfB reg.GPVirtual) {
+// multiplyMarked takes two marks at a time, which share the sums across lanes.
+func (g *generator) multiplyMarked(cols int) {
+	w := g.beginSparse("MultiplyMarked", "multiplyMarked", cols)
+	w.eachRow(sparseRowBytes, func(row []vector) {
+		w.untilNoneLeft(func() {
+			var k reg.GPVirtual
+			var elements [2]mem
 			var sums [2]vector
-			for v, x := range row {
-				if from := (mem{Base: rowOfB, Disp: v * g.lanes * floatSize}); v < len(sums) {
-					sums[v] = g.mul(x, from)
-				} else {
-					g.VFMADD231PS(from, x, sums[v%len(sums)])
+			for i := range sums {
+				var rowOfB reg.GPVirtual
+				k, rowOfB = w.take(k)
+				elements[i], sums[i] = mem{Base: w.s, Index: k, Scale: floatSize}, g.mul(row[0], mem{Base: rowOfB})
+				for v := 1; v < len(row); v++ {
+					g.VFMADD231PS(mem{Base: rowOfB, Disp: v * g.lanes * floatSize}, row[v], sums[i])
 				}
 			}
-			dot, element := g.reduced(g.VADDPS, sums[:]), mem{Base: c.row, Index: j, Scale: floatSize}
-			g.VADDSS(element, dot, dot)
-			g.VMOVSS(dot, element)
+			both := g.fold(g.VADDPS, []vector{g.add(g.apply(g.VUNPCKLPS, sums[0], sums[1]), g.apply(g.VUNPCKHPS, sums[0], sums[1]))})
+			other, store := g.XMM(), g.newLabel("store")
+			g.VMOVHLPS(both, both, other)
+			g.VADDPS(other, both, both)
+			g.CMPB(w.field(unsafe.Offsetof(sparseProduct.Add)), imm8(0))
+			g.JE(store)
+			const secondLane = 1 << 4
+			g.VMOVSS(elements[0], other)
+			g.VINSERTPS(imm8(secondLane), elements[1], other, other)
+			g.VADDPS(other, both, both)
+			g.place(store)
+			g.VMOVSS(both, elements[0])
+			g.VEXTRACTPS(imm8(1), both, elements[1])
 		})
-	}, c, a)
+	})
+	g.end()
 }

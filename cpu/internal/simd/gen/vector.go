@@ -66,11 +66,15 @@ const (
 // mask marks lanes: in an opmask register with AVX-512, and else by the sign bits of a vector.
 type mask = reg.Register
 
-func (g *generator) compare(a vector, predicate int, b op) mask {
-	var m mask = g.YMM()
+func (g *generator) newMask() mask {
 	if g.wide() {
-		m = g.K()
+		return g.K()
 	}
+	return g.YMM()
+}
+
+func (g *generator) compare(a vector, predicate int, b op) mask {
+	m := g.newMask()
 	g.VCMPPS(imm8(predicate), b, a, m)
 	return m
 }
