@@ -36,7 +36,7 @@ type Buffer struct {
 	address uint64
 	length  int
 	dtype   DType
-	// class is the size class of the block behind a buffer from a Pool.
+	// class is the size class of the block behind a buffer from an accelerator's Pool.
 	class uint8
 }
 

@@ -1,9 +1,6 @@
 package device
 
-import (
-	"errors"
-	"math/bits"
-)
+import "errors"
 
 // Pool is a caching allocator for the work of one stream. A buffer that is put back may be handed
 // out again at once, because the stream runs its old uses before its new ones. Like its stream,
@@ -11,16 +8,11 @@ import (
 type Pool struct {
 	device Device
 	stream Stream
-	// idle holds a stack for each size class, so that the buffer still in cache is reused first.
-	idle [sizeClasses][]Buffer
+	// The first block shows whether the device's memory is the host's, and so which of these holds the pool's.
+	onHost  bool
+	blocks  blockStacks
+	regions regions
 }
-
-const (
-	smallestBlockBits = 10
-	sizeClasses       = 2 * (64 - smallestBlockBits)
-	// spareClasses lets a block serve a request down to a quarter of its size.
-	spareClasses = 3
-)
 
 // NewPool returns an empty pool for stream.
 func NewPool(dev Device, stream Stream) *Pool { return &Pool{device: dev, stream: stream} }
@@ -28,68 +20,59 @@ func NewPool(dev Device, stream Stream) *Pool { return &Pool{device: dev, stream
 // Get returns n elements of unspecified content. If the device has no room, Get fails the stream,
 // which then ignores all work, and returns a buffer of the right length with no memory.
 func (p *Pool) Get(dtype DType, n int) Buffer {
-	class := sizeClass(n * dtype.Size())
-	block, found := p.takeIdle(class)
+	size := n * dtype.Size()
+	block, found := p.takeIdle(size)
 	if !found && p.stream.Err() == nil {
-		block = p.allocate(classSize(class))
-		block.class = uint8(class)
+		var err error
+		if block, err = p.grow(size); errors.Is(err, ErrOutOfMemory) {
+			p.Release()
+			p.regions.scarce = true
+			block, err = p.grow(size)
+		}
+		if err != nil {
+			p.stream.Fail(err)
+			block = Buffer{}
+		}
 	}
 	block.dtype, block.length = dtype, n
 	return block
 }
 
-// takeIdle also considers larger blocks, or each size of batch would keep a set of its own.
-func (p *Pool) takeIdle(least int) (block Buffer, found bool) {
-	for class := least; class <= min(least+spareClasses, sizeClasses-1); class++ {
-		if stack := p.idle[class]; len(stack) > 0 {
-			p.idle[class] = stack[:len(stack)-1]
-			return stack[len(stack)-1], true
-		}
+func (p *Pool) takeIdle(size int) (block Buffer, found bool) {
+	if p.onHost {
+		return p.regions.take(size)
 	}
-	return Buffer{}, false
+	return p.blocks.take(size)
 }
 
-func (p *Pool) allocate(size int) Buffer {
-	block, err := p.device.Alloc(Uint8, size)
-	if errors.Is(err, ErrOutOfMemory) {
-		p.Release()
-		block, err = p.device.Alloc(Uint8, size)
+func (p *Pool) grow(size int) (Buffer, error) {
+	if p.onHost {
+		return p.regions.grow(p.device, size)
 	}
-	if err != nil {
-		p.stream.Fail(err)
-		return Buffer{}
+	block, err := allocBlock(p.device, size)
+	if err != nil || !block.OnHost() {
+		return block, err
 	}
-	return block
+	p.device.Free(block)
+	p.onHost = true
+	return p.regions.grow(p.device, size)
 }
 
 // Put takes back a whole buffer from Get. It ignores the zero Buffer.
 func (p *Pool) Put(b Buffer) {
-	if b.host == nil && b.address == 0 {
-		return
+	switch {
+	case b.host == nil && b.address == 0:
+	case !p.onHost:
+		p.blocks.put(b)
+	case !p.regions.put(b):
+		p.stream.Fail(errors.New("device: a pool was given a buffer that it has not lent: put each buffer from Get back once, and whole"))
+	default:
+		p.regions.merge(p.device)
 	}
-	b.dtype, b.length = Uint8, classSize(int(b.class))
-	p.idle[b.class] = append(p.idle[b.class], b)
 }
 
-// Release returns all idle buffers to the device.
+// Release returns idle memory to the device: all of it, if every buffer is back.
 func (p *Pool) Release() {
-	for class, stack := range p.idle {
-		for _, block := range stack {
-			p.device.Free(block)
-		}
-		clear(stack)
-		p.idle[class] = stack[:0]
-	}
+	p.blocks.release(p.device)
+	p.regions.release(p.device)
 }
-
-// sizeClass returns the first class whose blocks hold so many bytes.
-func sizeClass(bytes int) int {
-	class := 2 * (max(bits.Len(uint(max(bytes, 1)-1)), smallestBlockBits) - smallestBlockBits)
-	if bytes > classSize(class) {
-		class++
-	}
-	return class
-}
-
-// classSize alternates between 0.75 * 2^k and 2^k.
-func classSize(class int) int { return (3 + class%2) << (class/2 + smallestBlockBits - 2) }

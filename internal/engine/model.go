@@ -50,7 +50,7 @@ func NewModel(g *Graph, dev device.Device, stream device.Stream, precision devic
 		return nil, err
 	}
 	return &Model{uploader: uploader, pass: Pass{
-		Graph: g, Stream: stream, Pool: device.NewPool(dev, stream), Precision: precision,
+		Graph: g, Stream: stream, Pool: device.NewPool(dev, stream), Tables: device.NewPool(dev, stream), Precision: precision,
 		Layouts: make([]kernel.Layout, len(g.Axes)),
 		Values:  make([]ValueState, len(g.Values)),
 	}}, nil

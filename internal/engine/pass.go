@@ -10,9 +10,10 @@ import (
 type Pass struct {
 	Graph     *Graph
 	Stream    device.Stream
-	Pool      *device.Pool
 	Precision device.DType
 	Peers     Peers
+	// Tables lends what outlasts a batch, so that Pool has all its memory back between batches.
+	Pool, Tables *device.Pool
 	// View is the graph.Pass through which layers see this one. Package graph makes it on first use.
 	View any
 

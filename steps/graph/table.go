@@ -21,8 +21,8 @@ func (p *Pass) Table(t *Table) device.Buffer {
 	for position := range rows {
 		t.Fill(position, values[position*t.Cols:][:t.Cols])
 	}
-	p.run.Pool.Put(table)
-	table = p.run.Pool.Get(device.Float32, len(values))
+	p.run.Tables.Put(table)
+	table = p.run.Tables.Get(device.Float32, len(values))
 	p.run.Stream.Upload(table, device.Bytes(values))
 	p.tables[t] = table
 	return table
