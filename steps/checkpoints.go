@@ -66,16 +66,21 @@ type checkpointer struct {
 	best    checkpoint.Ranking
 	// reranked is true until a checkpoint names the new best.watch, which is how readers learn of it.
 	reranked bool
-	// spare holds the memory for a snapshot, or nil before the first, while no checkpoint is being written from it.
-	spare chan []float32
+	// idle holds a token while no checkpoint is being written. Whoever has taken it has draft and snapshot.
+	idle  chan struct{}
+	draft *checkpoint.Draft
+	// snapshot is the host's copy of an accelerator's state.
+	snapshot []float32
 	// linkless is true once the file system has refused a symbolic link.
 	linkless bool
 }
 
 // attach gives every rank rank 0's weights, new or resumed.
 func (c Checkpoints) attach(ctx context.Context, r *Rank) (err error) {
-	saver := &checkpointer{Checkpoints: c, rank: r, store: checkpoint.StoreOf(r.config.Output), spare: make(chan []float32, 1)}
-	saver.spare <- nil
+	saver := &checkpointer{Checkpoints: c, rank: r, store: checkpoint.StoreOf(r.config.Output), idle: make(chan struct{}, 1)}
+	saver.idle <- struct{}{}
+	// A draft is left if its own writing fails, or the background work before it.
+	r.closers = append(r.closers, func() { saver.draft.Discard() })
 	if c.Best.Watch != "" {
 		if saver.watched, err = r.Watch(c.Best.Watch); err != nil {
 			return fmt.Errorf("checkpoint.best.watch: %w", err)

@@ -28,7 +28,7 @@ type savedPosition struct {
 	MetricsBytes int64 `json:"metrics_bytes"`
 }
 
-// unsaved is a checkpoint in rank 0's memory, which training no longer touches.
+// unsaved is a checkpoint in rank 0's memory.
 type unsaved struct {
 	position savedPosition
 	hooks    *savedHooks
@@ -39,9 +39,11 @@ type unsaved struct {
 	// state is rank 0's, and weights the job's. Under sync.parameters, ownStates has each rank's.
 	state, weights []float32
 	ownStates      [][]float32
+	// live is true if state is no copy but what training goes on with, so that it must be written first.
+	live bool
 }
 
-// save copies the run's state, and leaves the writing to the background.
+// save takes the run's state, and leaves the wait for the disk to the background.
 func (c *checkpointer) save(ctx context.Context, p Progress) error {
 	r := c.rank
 	if c.measuredAt(p) {
@@ -53,7 +55,7 @@ func (c *checkpointer) save(ctx context.Context, p Progress) error {
 	}
 	u := &unsaved{best: c.best, prunes: c.Keep > 0 && !c.reranked}
 	c.reranked = false
-	err := c.copyTensors(ctx, u)
+	err := c.takeTensors(ctx, u)
 	if err == nil && r.Number() == 0 {
 		err = c.queue(ctx, p, u)
 	}
@@ -63,8 +65,8 @@ func (c *checkpointer) save(ctx context.Context, p Progress) error {
 	return r.control.Sum(ctx, r.call("finishing a checkpoint"), []int64{0})
 }
 
-// copyTensors fills in the weights and optimizer state on rank 0, once the checkpoint before is written.
-func (c *checkpointer) copyTensors(ctx context.Context, u *unsaved) error {
+// takeTensors fills in the weights and optimizer state on rank 0, once the checkpoint before is written.
+func (c *checkpointer) takeTensors(ctx context.Context, u *unsaved) error {
 	r := c.rank
 	weights, err := r.exchange.jobWeights(ctx)
 	if err != nil {
@@ -72,16 +74,11 @@ func (c *checkpointer) copyTensors(ctx context.Context, u *unsaved) error {
 	}
 	if r.Number() == 0 {
 		select {
-		case u.state = <-c.spare:
+		case <-c.idle:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if u.state == nil {
-			if u.state, err = c.allocSnapshot(); err != nil {
-				return err
-			}
-		}
-		r.stream.Download(device.Bytes(u.state), r.state.all)
+		u.state, u.live = c.stateOnHost()
 		if u.weights, err = u.state, r.stream.Sync(ctx); err == nil && r.config.Train.Sync.local() {
 			u.weights, err = r.download(ctx, weights.Master)
 		}
@@ -101,17 +98,17 @@ func (c *checkpointer) copyTensors(ctx context.Context, u *unsaved) error {
 	})
 }
 
-// allocSnapshot prefers the device's memory, where that is the host's: on Go's heap, as much garbage again could pile up.
-func (c *checkpointer) allocSnapshot() ([]float32, error) {
+// stateOnHost returns the state itself where the host can reach it, and else queues a copy.
+func (c *checkpointer) stateOnHost() (state []float32, live bool) {
 	all := c.rank.state.all
-	if !all.OnHost() {
-		return make([]float32, all.Len()), nil
+	if all.OnHost() {
+		return device.Values[float32](all), true
 	}
-	snapshot, err := c.rank.device.Alloc(device.Float32, all.Len())
-	if err != nil {
-		return nil, fmt.Errorf("a checkpoint needs a copy of the weights and the optimizer: %w", err)
+	if c.snapshot == nil {
+		c.snapshot = make([]float32, all.Len())
 	}
-	return device.Values[float32](snapshot), nil
+	c.rank.stream.Download(device.Bytes(c.snapshot), all)
+	return c.snapshot, false
 }
 
 // forEachRank lends move a buffer that can carry one rank's state, for each rank in turn.
@@ -131,7 +128,7 @@ func (c *checkpointer) forEachRank(ctx context.Context, move func(rank int, carr
 	return r.stream.Sync(ctx)
 }
 
-// queue completes the snapshot and hands it over.
+// queue completes the checkpoint and hands it over, with nothing in it that training changes.
 func (c *checkpointer) queue(ctx context.Context, p Progress, u *unsaved) (err error) {
 	r, config := c.rank, c.rank.config
 	u.position = savedPosition{
@@ -150,17 +147,38 @@ func (c *checkpointer) queue(ctx context.Context, p Progress, u *unsaved) (err e
 			u.scores.Values[v.Name] = scoreOf(&v.Value)
 		}
 	}
+	if u.live {
+		if err := c.writeTensors(u); err != nil {
+			return err
+		}
+	}
 	return r.later(ctx, func(context.Context) error {
-		defer func() { c.spare <- u.state }()
+		defer func() { c.idle <- struct{}{} }()
 		return c.write(u)
+	})
+}
+
+// writeTensors begins the draft with the weights and the optimizer.
+func (c *checkpointer) writeTensors(u *unsaved) (err error) {
+	if err := c.checkFinite(u.position.Step, u.weights); err != nil {
+		return err
+	}
+	if c.draft, err = c.store.Begin(u.position.Step); err != nil {
+		return err
+	}
+	return c.draft.Add(map[string]checkpoint.File{
+		checkpoint.ModelFile:     checkpoint.ParamTensors(c.rank.config.Graph, u.weights).File(),
+		checkpoint.OptimizerFile: c.rank.state.optimizerTensors(u.state).File(),
 	})
 }
 
 // write saves a checkpoint, and only then removes those that it makes needless.
 func (c *checkpointer) write(u *unsaved) error {
 	r, step := c.rank, u.position.Step
-	if err := c.checkFinite(step, u.weights); err != nil {
-		return err
+	if !u.live {
+		if err := c.writeTensors(u); err != nil {
+			return err
+		}
 	}
 	files, err := c.encode(u)
 	if err != nil {
@@ -169,7 +187,7 @@ func (c *checkpointer) write(u *unsaved) error {
 	if err := r.output.metrics.Sync(); err != nil {
 		return atomicfile.Explain(r.output.metrics.Name(), err)
 	}
-	if err := c.store.Save(step, files); err != nil {
+	if err := c.draft.Commit(files); err != nil {
 		return err
 	}
 	if err := c.link(step, u.best); err != nil {
@@ -203,17 +221,14 @@ func allFinite(values []float32) bool {
 	return !slices.ContainsFunc(values, func(x float32) bool { return x*0 != 0 })
 }
 
+// encode returns the files other than those of writeTensors.
 func (c *checkpointer) encode(u *unsaved) (map[string]checkpoint.File, error) {
 	r := c.rank
 	hooks, err := u.hooks.file()
 	if err != nil {
 		return nil, err
 	}
-	files := map[string]checkpoint.File{
-		checkpoint.ModelFile:      checkpoint.ParamTensors(r.config.Graph, u.weights).File(),
-		checkpoint.OptimizerFile:  r.state.optimizerTensors(u.state).File(),
-		checkpoint.ExtensionsFile: {hooks},
-	}
+	files := map[string]checkpoint.File{checkpoint.ExtensionsFile: {hooks}}
 	for rank, state := range u.ownStates {
 		files[checkpoint.RankFile(rank)] = r.state.allTensors(state).File()
 	}

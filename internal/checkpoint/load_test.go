@@ -30,7 +30,7 @@ func checkError(t *testing.T, err error, want string) {
 // save stores a model whose one weight is the step.
 func save(s Store, step int, loss float64) error {
 	scores, _ := JSON(Scores{Watch: "dev.loss", Values: map[string]Score{"dev.loss": {Value: loss}}})
-	return s.Save(step, map[string]File{
+	return writeFolder(s.Join(partialName), s.Path(step), manifest{Step: step}, map[string]File{
 		ModelFile: Tensors{"w": FloatTensor([]float32{float32(step)}, 1)}.File(), ScoresFile: scores,
 		OptimizerFile: {[]byte("moments")}, "further": {fmt.Append(nil, step)},
 	})

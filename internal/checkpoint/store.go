@@ -66,9 +66,9 @@ func (s Store) stepsWithSuffix(suffix string) ([]int, error) {
 	return steps, err
 }
 
-// Save writes a step's checkpoint, in place of any that it has.
-func (s Store) Save(step int, files map[string]File) error {
-	return writeFolder(s.Join(partialName), s.Path(step), manifest{Step: step}, files)
+// Begin starts a step's checkpoint. A store has one draft at a time.
+func (s Store) Begin(step int) (*Draft, error) {
+	return newDraft(s.Join(partialName), s.Path(step), manifest{Step: step})
 }
 
 // Read returns all files of a step's checkpoint.
