@@ -159,6 +159,11 @@ func resizeAligned(data []byte, n int) []byte {
 	if n <= cap(data) {
 		return data[:n]
 	}
-	words := make([]uint64, (n+n/4)/8+1)
-	return unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), 8*len(words))[:n]
+	return alignedBytes(n + n/4)[:n]
+}
+
+// alignedBytes returns n bytes or a few more.
+func alignedBytes(n int) []byte {
+	words := make([]uint64, n/8+1)
+	return unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), 8*len(words))
 }

@@ -80,9 +80,12 @@ type Dataset struct {
 
 	planning sync.Mutex
 	latest   *epochPlan
+	// largest comes from the first epoch of training data that is read.
+	largest   *extent
+	surveying sync.Once
 
 	shares     freeList[Share]
-	batches    freeList[Batch]
+	batches    freeList[lentBatch]
 	workspaces freeList[workspace]
 }
 

@@ -143,9 +143,16 @@ func (e *Epoch) read(ctx context.Context, consumed int, fields []binding) Stream
 		if e.schedule == nil {
 			planned = e.windowedShares(reading, firstStep, fields)
 		}
-		report := epochReport{options: &d.options, epoch: e.number}
+		var largest *extent
+		if d.options.Training && e.schedule != nil && fields != nil {
+			d.surveying.Do(func() { d.largest = survey(d.index, e.schedule) })
+			largest = d.largest
+			e.expectReaders(1)
+			defer e.expectReaders(-1)
+		}
+		report := epochReport{options: &d.options, epoch: e.number, counts: make(tally, 0, len(d.options.Map))}
 		defer report.finish()
-		fill := func(ctx context.Context, s *Share) (*Share, error) { return s, s.fill(ctx, key, check) }
+		fill := func(ctx context.Context, s *Share) (*Share, error) { return s, s.fill(ctx, key, check, largest) }
 		for share, err := range mapAhead(reading, planned, d.options.Workers, d.options.Prefetch, fill) {
 			if err != nil {
 				stop()
@@ -162,6 +169,18 @@ func (e *Epoch) read(ctx context.Context, consumed int, fields []binding) Stream
 			}
 		}
 	}
+}
+
+// sharesBesidePrefetch are the one that waits for a place, and those on their way through the consumer's flow.
+const sharesBesidePrefetch = 4
+
+// expectReaders tells the dataset how much more of its memory may be in use at once.
+func (e *Epoch) expectReaders(more int) {
+	d, batchesPerShare := e.dataset, (e.job.BatchesPerStep+e.job.Ranks-1)/e.job.Ranks
+	shares := more * (d.options.Prefetch + sharesBesidePrefetch)
+	d.shares.expect(shares)
+	d.batches.expect(shares * batchesPerShare)
+	d.workspaces.expect(more * d.options.Workers)
 }
 
 // indexedShares yields shares that know what they will hold.

@@ -39,6 +39,8 @@ type workspace struct {
 	valid request
 	// reject adds to rows.faults. It is kept, since making it allocates.
 	reject func(row int, field, cause string)
+	// reserved is true once it has room for the largest batch.
+	reserved bool
 }
 
 func (t *table) reader(outputs []binding, checkValues bool) *reader {

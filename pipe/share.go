@@ -3,6 +3,7 @@ package pipe
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	"github.com/gopipe/gopipe/internal/keyed"
@@ -22,9 +23,16 @@ type Share struct {
 	dataset  *Dataset
 	released atomic.Bool
 	tasks    []task
-	memory   []*Batch
+	memory   []*lentBatch
 	reasons  []string
 	counts   tally
+}
+
+// lentBatch is a batch that returns to its dataset.
+type lentBatch struct {
+	Batch
+	// reserved is true once it has room for the largest batch.
+	reserved bool
 }
 
 // task is a planned batch and the way to read it.
@@ -37,6 +45,7 @@ func (d *Dataset) newShare(step int) *Share {
 	s := d.shares.get()
 	s.Step, s.dataset = step, d
 	s.Batches, s.Slots, s.tasks, s.reasons, s.counts = s.Batches[:0], s.Slots[:0], s.tasks[:0], s.reasons[:0], s.counts[:0]
+	s.counts = slices.Grow(s.counts, len(d.options.Map))
 	s.released.Store(false)
 	return s
 }
@@ -53,7 +62,7 @@ func (s *Share) Release() {
 	}
 }
 
-func (s *Share) fill(ctx context.Context, key keyed.Key, check Check) error {
+func (s *Share) fill(ctx context.Context, key keyed.Key, check Check, largest *extent) error {
 	w := s.dataset.workspaces.get()
 	defer s.dataset.workspaces.put(w)
 	// The tasks would otherwise keep their plan or window alive.
@@ -62,17 +71,18 @@ func (s *Share) fill(ctx context.Context, key keyed.Key, check Check) error {
 		// Taken only now, so that a quick consumer keeps few batches in use, and those in cache.
 		batch := s.dataset.batches.get()
 		s.memory = append(s.memory, batch)
-		skipped, err := task.reader.read(ctx, w, request{task.Entries, task.Occurrences, key, check}, batch)
+		skipped, err := task.reader.read(ctx, w, request{task.Entries, task.Occurrences, key, check}, &batch.Batch)
 		if err != nil {
 			return err
 		}
+		largest.reserve(batch, w)
 		s.reasons = append(s.reasons, skipped...)
 		s.counts.addAll(w.rows.counts)
 		for row, entry := range batch.IDs {
 			batch.IDs[row] = task.reader.table.id(uint32(entry))
 		}
 		if batch.Len() > 0 {
-			s.Batches, s.Slots = append(s.Batches, batch), append(s.Slots, task.Slot)
+			s.Batches, s.Slots = append(s.Batches, &batch.Batch), append(s.Slots, task.Slot)
 		}
 	}
 	s.Skipped = len(s.reasons)

@@ -40,11 +40,21 @@ type workPool struct {
 	idle  chan *work
 }
 
-// mostWork is more than a rank has under way: a step each is being packed, looked at, agreed and computed.
-const mostWork = 8
+// mostWork is what a rank has under way: a step each is being packed, looked at, agreed and computed.
+const mostWork = 4
 
+// newWorkPool makes all the work at once and hands it out in turn, so that the first steps give each its memory.
 func newWorkPool(g *graph.Graph) *workPool {
-	return &workPool{graph: g, idle: make(chan *work, mostWork)}
+	p := &workPool{graph: g, idle: make(chan *work, 2*mostWork)}
+	for range mostWork {
+		p.idle <- p.newWork()
+	}
+	return p
+}
+
+func (p *workPool) newWork() *work {
+	losses := len(p.graph.Losses())
+	return &work{ownCounts: make([]int64, losses), counts: make([]int64, losses), ownTokens: make([]int64, losses)}
 }
 
 // get returns work with no batch.
@@ -56,8 +66,7 @@ func (p *workPool) get() *work {
 		w.feeds, w.slots, w.examples = w.feeds[:0], w.slots[:0], 0
 		return w
 	default:
-		losses := len(p.graph.Losses())
-		return &work{ownCounts: make([]int64, losses), counts: make([]int64, losses), ownTokens: make([]int64, losses)}
+		return p.newWork()
 	}
 }
 

@@ -81,13 +81,17 @@ func (r *Rank) loop(ctx context.Context) (err error) {
 	}
 	ahead := r.agreeAhead(ctx)
 	defer func() { ahead.close(err) }()
-	for {
+	for first := true; ; first = false {
 		w, err := ahead.take(ctx)
 		if w == nil {
 			return err
 		}
 		if err := r.step(ctx, w); err != nil {
 			return explainMemory(err, "data."+r.config.Data.Name())
+		}
+		// The garbage of planning and saving an epoch may have caused a collection, which empties the stock.
+		if (first || w.progress.EpochStep == 1) && r.member == r.config.Job.Members()[0] {
+			stockWaits()
 		}
 		r.progress, r.consumed = w.progress, w.consumed
 		ahead.recycle(w)

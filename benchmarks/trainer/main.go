@@ -30,6 +30,7 @@ type cost struct {
 	// Memory is the most bytes that were resident, mapped files among them.
 	Memory               int64 `json:"memory"`
 	MemoryWithCheckpoint int64 `json:"memory_with_checkpoint"`
+	steadyCount
 }
 
 func main() {
@@ -102,6 +103,7 @@ func (c *cost) observer(warmUp, last int) func(*steps.Report) error {
 	var began time.Time
 	var before, after runtime.MemStats
 	return func(report *steps.Report) (err error) {
+		c.after(report.Progress, warmUp, last)
 		switch report.Step {
 		case warmUp:
 			runtime.ReadMemStats(&before)

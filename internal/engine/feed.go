@@ -60,6 +60,9 @@ func (f *Feed) Lengths(v *Value) []int32 { return f.lengths(v.Axis) }
 // Pack replaces the feed's content with batch, whose fields the graph Accepts. It keeps no reference to it.
 func (f *Feed) Pack(batch *pipe.Batch) error {
 	f.examples, f.ints, f.floats = batch.Len(), f.ints[:0], f.floats[:0]
+	if f.ints == nil {
+		f.reserve(batch)
+	}
 	f.packAxes(batch)
 	for i, in := range f.graph.Inputs {
 		if !f.holds(in) {
@@ -87,6 +90,32 @@ func (f *Feed) Pack(batch *pipe.Batch) error {
 		}
 	}
 	return f.check(batch)
+}
+
+// reserve makes room for whatever batch has room for, which in training is the plan's largest.
+func (f *Feed) reserve(batch *pipe.Batch) {
+	examples := cap(batch.IDs)
+	rowsOn := func(axis int) int {
+		if field := f.graph.Axes[axis].Field; field != nil {
+			column := batch.Column(field.Name)
+			return cap(column.Data) / max(column.StepBytes(), 1)
+		}
+		return examples
+	}
+	ints, floats := 2*examples*len(f.axes), 0
+	for axis, used := range f.part.spans {
+		if used {
+			ints += 2 * rowsOn(axis)
+		}
+	}
+	for _, in := range f.part.inputs {
+		if v := in.Value; v.Kind == IDs {
+			ints += rowsOn(v.Axis)
+		} else {
+			floats += rowsOn(v.Axis) * v.Width
+		}
+	}
+	f.ints, f.floats, f.scratch = make([]int32, 0, ints), make([]float32, 0, floats), make([]int32, examples)
 }
 
 func (f *Feed) holds(in *Input) bool { return f.part.needs[in.Value.Index] }

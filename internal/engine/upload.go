@@ -44,8 +44,15 @@ func (u *uploader) upload(feed *Feed, compute device.Stream) *uploadSlot {
 	slot := &u.slots[u.next]
 	u.next = (u.next + 1) % len(u.slots)
 	u.stream.After(slot.consumed)
-	u.copy(&slot.ints, device.Int32, device.Bytes(feed.ints))
-	u.copy(&slot.floats, device.Float32, device.Bytes(feed.floats))
+	for i := range u.slots {
+		// The first feed sizes every slot.
+		if other := &u.slots[i]; other == slot || other.ints.IsNone() {
+			u.fit(&other.ints, device.Int32, len(feed.ints), cap(feed.ints))
+			u.fit(&other.floats, device.Float32, len(feed.floats), cap(feed.floats))
+		}
+	}
+	u.copy(slot.ints, device.Bytes(feed.ints))
+	u.copy(slot.floats, device.Bytes(feed.floats))
 	u.stream.Record(slot.arrived)
 	if err := u.stream.Err(); err != nil {
 		compute.Fail(err)
@@ -55,21 +62,25 @@ func (u *uploader) upload(feed *Feed, compute device.Stream) *uploadSlot {
 	return slot
 }
 
-func (u *uploader) copy(dst *device.Buffer, dtype device.DType, src []byte) {
-	n := len(src) / dtype.Size()
-	if dst.IsNone() || dst.Len() < n {
-		grown, err := u.device.Alloc(dtype, 2*n+1)
-		if err != nil {
-			u.stream.Fail(err)
-			return
-		}
-		if !dst.IsNone() {
-			u.device.Free(*dst)
-		}
-		*dst = grown
+// fit makes sure that dst has n elements. If it must grow, it does so to room at least.
+func (u *uploader) fit(dst *device.Buffer, dtype device.DType, n, room int) {
+	if !dst.IsNone() && dst.Len() >= n {
+		return
 	}
-	if n > 0 {
-		u.stream.Upload(dst.Slice(0, n), src)
+	grown, err := u.device.Alloc(dtype, max(2*n+1, room))
+	if err != nil {
+		u.stream.Fail(err)
+		return
+	}
+	if !dst.IsNone() {
+		u.device.Free(*dst)
+	}
+	*dst = grown
+}
+
+func (u *uploader) copy(dst device.Buffer, src []byte) {
+	if len(src) > 0 && u.stream.Err() == nil {
+		u.stream.Upload(dst.Slice(0, len(src)/dst.Type().Size()), src)
 	}
 }
 

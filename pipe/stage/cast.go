@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/pipe/internal/room"
 	"github.com/gopipe/gopipe/pipe/internal/tokens"
 )
 
@@ -77,6 +78,13 @@ type caster[T pipe.Number] struct {
 	floats   []float64
 	text     []byte
 	dtype    pipe.DType
+}
+
+// Reserve implements room.Reserver.
+func (s *caster[T]) Reserve(scale room.Scale) {
+	s.Splitter.Reserve(scale)
+	s.values, s.text = room.Times(s.values, max(scale.Content, scale.PerRow)), room.Longer(s.text, scale)
+	s.signed, s.unsigned, s.floats = room.Longer(s.signed, scale), room.Longer(s.unsigned, scale), room.Longer(s.floats, scale)
 }
 
 func castTo[T pipe.Number](c Cast) applyFunc {

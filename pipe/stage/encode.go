@@ -12,6 +12,7 @@ import (
 
 	"github.com/gopipe/gopipe/internal/suggest"
 	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/pipe/internal/room"
 	"github.com/gopipe/gopipe/pipe/internal/tokens"
 )
 
@@ -143,6 +144,15 @@ type encodeScratch struct {
 	numbers []int64
 	// lossy lists the rows whose ids do not spell their text.
 	lossy []int
+}
+
+// Reserve implements room.Reserver.
+func (s *encodeScratch) Reserve(scale room.Scale) {
+	s.Splitter.Reserve(scale)
+	s.ids, s.lossy = room.Times(s.ids, scale.Content), room.For(s.lossy, scale.Rows)
+	// The first batch may have had no lossy row, whose text token takes.
+	const rowBytes = 512
+	s.token, s.numbers = room.For(room.Longer(s.token, scale), rowBytes), room.Longer(s.numbers, scale)
 }
 
 func (s *encodeScratch) markLossy(row int) {

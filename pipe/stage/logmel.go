@@ -10,6 +10,7 @@ import (
 
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/pipe/internal/mel"
+	"github.com/gopipe/gopipe/pipe/internal/room"
 )
 
 // LogMel turns a waveform into float32[time, Bands]: the natural logarithm of the power in triangles
@@ -85,6 +86,9 @@ type melScratch struct {
 	mel.Scratch
 	samples []float64
 }
+
+// Reserve implements room.Reserver.
+func (s *melScratch) Reserve(scale room.Scale) { s.samples = room.Longer(s.samples, scale) }
 
 func (s *melScratch) mono(wave *pipe.Column, row int) []float64 {
 	s.samples = pipe.AppendRow(s.samples[:0], wave, row)

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/gopipe/gopipe/pipe"
+	"github.com/gopipe/gopipe/pipe/internal/room"
 )
 
 // Normalize gives each channel of a float field mean 0 and variance 1, as float32. A channel that
@@ -191,6 +192,9 @@ type normalizeScratch struct {
 	accumulator
 	values []float64
 }
+
+// Reserve implements room.Reserver.
+func (s *normalizeScratch) Reserve(scale room.Scale) { s.values = room.Longer(s.values, scale) }
 
 func (m moments) normalize(in []*pipe.Column, out *pipe.Column, rows *pipe.Rows) error {
 	s := pipe.Scratch[normalizeScratch](rows)

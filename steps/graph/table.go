@@ -16,7 +16,8 @@ func (p *Pass) Table(t *Table) device.Buffer {
 	if !table.IsNone() && table.Len() >= positions*t.Cols {
 		return table
 	}
-	rows := max(2*positions, 64)
+	// A narrow table is cheap enough to begin with more rows than most data needs.
+	rows := max(2*positions, min(max(32<<10/max(t.Cols, 1), 64), 512))
 	values := make([]float32, rows*t.Cols)
 	for position := range rows {
 		t.Fill(position, values[position*t.Cols:][:t.Cols])

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/gopipe/gopipe/pipe/internal/room"
 )
 
 // Splitter cuts text into tokens. It reuses its memory, and is not safe for concurrent use.
@@ -15,6 +17,12 @@ type Splitter struct {
 	pieces  []byte
 	ends    []int
 	symbols []symbol
+}
+
+// Reserve implements room.Reserver.
+func (s *Splitter) Reserve(scale room.Scale) {
+	s.tokens, s.words = room.Longer(s.tokens, scale), room.Longer(s.words, scale)
+	s.pieces, s.ends, s.symbols = room.Longer(s.pieces, scale), room.Longer(s.ends, scale), room.Longer(s.symbols, scale)
 }
 
 // Chars returns the code points of valid UTF-8 text. Like all results, they last until the next call.
