@@ -29,8 +29,9 @@ type region struct {
 type span struct{ from, to int }
 
 const (
-	cacheLine   = 64
-	leastRegion = 1 << 20
+	cacheLine = 64
+	// leastRegion suits a pool of a few small buffers, and leastSpare spares one that outgrows it many small steps.
+	leastRegion, leastSpare = 256 << 10, 2 << 20
 	// Large buffers are often whole pages. A gap after each keeps them from competing for the same cache sets.
 	leastStaggered = 32 << 10
 	stagger        = 5 * cacheLine
@@ -86,8 +87,12 @@ func (r *regions) grow(dev Device, size int) (Buffer, error) {
 // add makes a region that holds size bytes, and brings the room to half as much again as has been needed.
 func (r *regions) add(dev Device, size int) error {
 	room, reached := spanSize(size), r.reached()
-	if r.needed = max(r.needed, reached); !r.scarce {
-		room = max(room, r.needed+r.needed/2-reached, leastRegion)
+	switch r.needed = max(r.needed, reached); {
+	case r.scarce:
+	case r.needed == 0:
+		room = max(room, leastRegion)
+	default:
+		room = max(room, r.needed+max(r.needed/2, leastSpare)-reached)
 	}
 	memory, err := dev.Alloc(Uint8, room)
 	if err == nil {

@@ -17,6 +17,9 @@ const (
 
 	leastInSlab = 32 << 10
 	slabSize    = 16 << 20
+	// leastAlone is a huge page. A block of that size shares no slab, or the system would later fill
+	// the hole that it leaves to make huge pages for its neighbours.
+	leastAlone = 2 << 20
 	// stagger varies where blocks begin in a page, so that they do not compete for the same cache sets.
 	stagger = 5 * Alignment
 )
@@ -32,6 +35,8 @@ type Arena struct {
 type slab struct {
 	memory       []byte
 	used, blocks int
+	// single is true of a slab for one large block at a time.
+	single bool
 }
 
 type pages struct {
@@ -54,7 +59,10 @@ func (a *Arena) Alloc(size int) ([]byte, error) {
 	page := os.Getpagesize()
 	skip := len(a.blocks) * stagger % page
 	need := (skip + size + page - 1) / page * page
-	i := slices.IndexFunc(a.slabs, func(s *slab) bool { return len(s.memory)-s.used >= need })
+	alone := size >= leastAlone
+	i := slices.IndexFunc(a.slabs, func(s *slab) bool {
+		return s.single == alone && (!alone || s.blocks == 0) && len(s.memory)-s.used >= need
+	})
 	if i < 0 {
 		// Spare room costs only addresses, and lets the slab serve a somewhat larger block later.
 		memory, err := reserve((need + slabSize - 1) / slabSize * slabSize)
@@ -63,7 +71,7 @@ func (a *Arena) Alloc(size int) ([]byte, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		i, a.slabs = len(a.slabs), append(a.slabs, &slab{memory: memory})
+		i, a.slabs = len(a.slabs), append(a.slabs, &slab{memory: memory, single: alone})
 	}
 	s := a.slabs[i]
 	p := pages{s, s.memory[s.used : s.used+need]}
