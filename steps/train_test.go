@@ -3,6 +3,7 @@ package steps_test
 import (
 	"context"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/gopipe/gopipe/internal/tinytask"
@@ -10,27 +11,47 @@ import (
 	"github.com/gopipe/gopipe/steps"
 )
 
-// What goes by the clock, and a buffer that meets a longer example, allocate now and then; a step as such never does.
-func TestASteadyStepAllocatesNothing(t *testing.T) {
-	const warm, counted = 100, 100
-	config := stoppedAfter(tinytask.Config(t), warm+counted)
-	config.Data = words(t, 1000, sharding.Config{Order: "random", Batch: sharding.Limits{MaxSeqs: 1}})
+// allocationsByStep trains on two ranks, and returns the process's heap allocations in each step after the warm-up.
+func allocationsByStep(t *testing.T, config steps.Config, warm, counted int) []uint64 {
+	// The control round ends the run some steps ahead of the reports.
+	config = stoppedAfter(fresh(t, config), warm+counted+5)
 	config.Train.EarlyStop, config.Logging.Every = steps.Stalled{Watch: "dev.loss", Patience: 1}, steps.Interval{Epochs: 1}
 	var stats runtime.MemStats
-	clean := 0
+	allocations := make([]uint64, 0, counted)
 	config.Extensions = []steps.Extension{steps.ExtensionFunc(func(_ context.Context, r *steps.Rank) error {
 		r.Observe(func(report *steps.Report) error {
 			if r.Number() == 0 {
 				before := stats.Mallocs
-				if runtime.ReadMemStats(&stats); report.Step > warm && stats.Mallocs == before {
-					clean++
+				if runtime.ReadMemStats(&stats); report.Step > warm && len(allocations) < counted {
+					allocations = append(allocations, stats.Mallocs-before)
 				}
 			}
 			return nil
 		})
 		return nil
 	})}
-	if run(t, config, 2); clean < counted*2/3 {
-		t.Errorf("only %d of %d steps allocate nothing", clean, counted)
+	run(t, config, 2)
+	return allocations
+}
+
+// The runtime starts a thread now and then, and some work goes by the clock. What a step allocates because of
+// its batches, it allocates in every run.
+func TestASteadyStepAllocatesNothing(t *testing.T) {
+	const warm, counted, runs = 8, 60, 10
+	for name, plan := range map[string]sharding.Config{
+		"batches of any shape":  {Order: "bucket", Batch: sharding.Limits{MaxTokens: 44}},
+		"batches of any length": {Order: "random", Batch: sharding.Limits{MaxSeqs: 3}},
+	} {
+		var allocations []uint64
+		for range runs {
+			config := tinytask.Config(t)
+			config.Data = words(t, 2000, plan)
+			if allocations = allocationsByStep(t, config, warm, counted); len(allocations) == counted && slices.Max(allocations) == 0 {
+				break
+			}
+		}
+		if len(allocations) != counted || slices.Max(allocations) > 0 {
+			t.Errorf("%s: each of %d runs has allocated, the last by step %v", name, runs, allocations)
+		}
 	}
 }
