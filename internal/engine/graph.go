@@ -141,6 +141,8 @@ type Layer interface {
 	Backward(p *Pass)
 	// Fuse returns one layer that does what producer and then the receiver do, or nil.
 	Fuse(producer Layer, input *Value) Layer
+	// Redoable reports whether Forward is cheap and may run twice, and Backward does not read the output.
+	Redoable() bool
 	Stepwise() bool
 	MostPositions() int
 	// Joint reports whether the layer works across ranks, and so has an Idle.

@@ -83,7 +83,7 @@ func (m *Model) Accumulate(weights Weights, feed *Feed, into Gradient) {
 	program := p.Graph.training.program
 	p.forward(program)
 	for i := range slices.Backward(program.calls) {
-		p.backward(&program.calls[i])
+		p.backward(program, &program.calls[i])
 		if into.Finished != nil {
 			into.Finished(program.finished[i])
 		}

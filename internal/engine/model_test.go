@@ -36,6 +36,7 @@ type translator struct {
 	model   *engine.Model
 	stream  device.Stream
 	weights engine.Weights
+	device  device.Device
 }
 
 func newTranslator(t *testing.T, dropout float32) *translator {
@@ -64,7 +65,7 @@ func modelOf(t *testing.T, g *graph.Graph) *translator {
 	check(t, err)
 	model, err := engine.NewModel(engine.Of(g), dev, stream, device.Float32)
 	check(t, err)
-	return &translator{t, g, model, stream, engine.Weights{Master: device.HostBuffer(device.Float32, g.InitialWeights(1))}}
+	return &translator{t, g, model, stream, engine.Weights{Master: device.HostBuffer(device.Float32, g.InitialWeights(1))}, dev}
 }
 
 // lengths is an example's, in source and target; its ids follow from them.

@@ -45,35 +45,38 @@ type ValueState struct {
 func (p *Pass) forward(program *program) {
 	for i := range program.calls {
 		c := &program.calls[i]
-		p.Output = c.Output
 		if c.Output.Kind == Features {
 			p.Values[c.Output.Index] = ValueState{Data: p.Like(c.Output), pooled: true}
 		}
-		p.run(c, false)
-		if !p.Training {
-			for _, v := range program.lastRead[i] {
+		p.run(program, c, false)
+		for _, v := range program.lastRead[i] {
+			if p.Training {
+				p.forget(program, v)
+			} else {
 				p.release(v)
 			}
 		}
 	}
 }
 
-func (p *Pass) backward(c *Call) {
-	p.Output = c.Output
+func (p *Pass) backward(program *program, c *Call) {
 	if c.Output.Learned && (c.Output.Kind == Loss || !p.Values[c.Output.Index].Grad.IsNone()) {
-		p.run(c, true)
+		p.run(program, c, true)
 	}
 	p.release(c.Output)
 }
 
-func (p *Pass) run(c *Call, backward bool) {
+func (p *Pass) run(program *program, c *Call, backward bool) {
 	if p.observer != nil {
 		p.observer.Begin(c.Node, c.Output.Name, backward)
 		defer p.observer.End()
 	}
 	if backward {
+		p.redoInputs(program, c)
+		p.Output = c.Output
 		c.Layer.Backward(p)
 	} else {
+		p.Output = c.Output
 		c.Layer.Forward(p)
 	}
 	p.returnScratch()

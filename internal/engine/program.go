@@ -9,6 +9,8 @@ type program struct {
 	lastRead [][]*Value
 	// finished gives, for each call, how much of the flat gradient is final after its backward pass.
 	finished []int
+	// redo gives, by a value's index, the call that can compute it again for the backward pass, or nil.
+	redo []*Call
 }
 
 // compile returns the program for targets. Values for which given is true are taken as computed.
@@ -32,6 +34,7 @@ func (g *Graph) compile(targets []*Value, given func(*Value) bool) *program {
 	p := &program{calls: fuse(calls, readers)}
 	p.findLastReads(targets)
 	p.findFinishedGradients(g)
+	p.findRedone(g)
 	return p
 }
 

@@ -50,6 +50,11 @@ func (l loweredLayer) Fuse(producer engine.Layer, input *engine.Value) engine.La
 	return nil
 }
 
+func (l loweredLayer) Redoable() bool {
+	_, ok := l.layer.(engine.Redoer)
+	return ok
+}
+
 func (l loweredLayer) Stepwise() bool {
 	layer, ok := l.layer.(StepwiseLayer)
 	return ok && layer.Stepwise()

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/internal/engine"
 	"github.com/gopipe/gopipe/internal/special"
 	"github.com/gopipe/gopipe/steps/graph"
 )
@@ -45,6 +46,7 @@ func epsilonOf(b *graph.Builder, epsilon float32) (float32, error) {
 }
 
 type layerNorm struct {
+	engine.Redo
 	x          *graph.Value
 	gain, bias *graph.Param
 	epsilon    float32
@@ -64,7 +66,7 @@ func (l layerNorm) Backward(p *graph.Pass) {
 	rows := p.Rows(l.x)
 	dx, accumulate := p.InputGrad(l.x)
 	if dx.IsNone() {
-		dx = p.Scratch(p.Output().Type(), p.Output().Len())
+		dx = p.Scratch(p.OutputGrad().Type(), p.OutputGrad().Len())
 	}
 	device.Launch(p.Stream(), special.LayerNormGrad{
 		DX: dx, DGain: p.ParamGrad(l.gain), DBias: p.ParamGrad(l.bias),

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/internal/engine"
 	"github.com/gopipe/gopipe/internal/special"
 	"github.com/gopipe/gopipe/steps/graph"
 )
@@ -25,10 +26,11 @@ func (op RMSNorm) Build(b *graph.Builder) (*graph.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.Emit(rmsNorm{x, b.Param("weight", graph.Init{Constant: 1}, x.Width()), epsilon}, x.Width(), x), nil
+	return b.Emit(rmsNorm{x: x, gain: b.Param("weight", graph.Init{Constant: 1}, x.Width()), epsilon: epsilon}, x.Width(), x), nil
 }
 
 type rmsNorm struct {
+	engine.Redo
 	x       *graph.Value
 	gain    *graph.Param
 	epsilon float32
