@@ -50,7 +50,7 @@ func NewModel(g *Graph, dev device.Device, stream device.Stream, precision devic
 		return nil, err
 	}
 	return &Model{uploader: uploader, pass: Pass{
-		Graph: g, Stream: stream, Pool: device.NewPool(dev, stream), Precision: precision,
+		Graph: g, Stream: stream, Pool: device.NewPool(dev, stream), Tables: device.NewPool(dev, stream), Precision: precision,
 		Layouts: make([]kernel.Layout, len(g.Axes)),
 		Values:  make([]ValueState, len(g.Values)),
 	}}, nil
@@ -83,7 +83,7 @@ func (m *Model) Accumulate(weights Weights, feed *Feed, into Gradient) {
 	program := p.Graph.training.program
 	p.forward(program)
 	for i := range slices.Backward(program.calls) {
-		p.backward(&program.calls[i])
+		p.backward(program, &program.calls[i])
 		if into.Finished != nil {
 			into.Finished(program.finished[i])
 		}
