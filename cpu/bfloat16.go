@@ -74,7 +74,7 @@ func (w *worker) convertRows(a []float32, stride, rows, depth int) ([]float32, i
 
 // multiplyConverted computes w.product, whose factors are in the worker's form, over depth steps.
 func (w *worker) multiplyConverted(depth int) {
-	if w.form == paired {
+	if w.product.Ahead = w.ahead(); w.form == paired {
 		w.product.Depth = ceilDiv(depth, 2)
 		w.MultiplyPairs(&w.product)
 		return

@@ -73,9 +73,9 @@ func feedBand(w *worker, k *special.FeedForward, top, bottom int) {
 		}
 		panels, weight := floats(first.W)[unit*first.In:], w.slabsIn(floats(second.W)[unit*second.Out:], side, second.Out)
 		if !k.Packed {
-			w.ahead.Clear()
-			w.ahead.AddColumns(floats(second.W)[unit:], second.In, second.Out)
-			w.ahead.Add(panels[side*first.In : min(2*side, first.Out-unit)*first.In])
+			w.leaveLayer()
+			w.own.AddColumns(floats(second.W)[unit:], second.In, second.Out, 0)
+			w.own.Add(panels[side*first.In:min(2*side, first.Out-unit)*first.In], 0)
 			panels, weight.data = w.a.take(side*first.In), w.b.take(side*second.Out)
 			(&operand{floats(first.W), first.In, true}).pack(w, panels, unit, side, 0, first.In)
 		}
@@ -94,7 +94,7 @@ func feedBand(w *worker, k *special.FeedForward, top, bottom int) {
 // rectify computes and marks the hidden units from unit on, for the rows x that begin at top.
 func rectify(w *worker, first *kernel.Linear, hidden sparseRows, x, panels []float32, top, unit int) {
 	p := &w.product
-	*p = simd.Product{B: panels, BStep: w.Panel, BPanel: first.In * w.Panel, CStride: side, AStride: first.In, AStep: 1, Cols: side, Ahead: &w.ahead}
+	*p = simd.Product{B: panels, BStep: w.Panel, BPanel: first.In * w.Panel, CStride: side, AStride: first.In, AStep: 1, Cols: side}
 	if !first.Bias.IsNone() {
 		p.Bias = floats(first.Bias)[unit:]
 	}

@@ -64,10 +64,10 @@ func (k *feedForwardGradJob) runUnits(w *worker, from, to int) {
 		}
 		dySlabs, x := w.asSlabs(&w.a, dy, bottom-top, second.Out), w.asSlabs(&w.c, floats(first.X)[top*first.In:], bottom-top, first.In)
 		for unit := from * side; unit < to*side; unit += side {
-			w.ahead.Clear()
+			w.leaveLayer()
 			if unit == from*side {
 				k.expect(w, top, bottom, unit)
-				w.ahead.Add(x.data[:x.rows*first.In])
+				w.own.Add(x.data[:x.rows*first.In], 0)
 			}
 			if unit+side < to*side {
 				k.expect(w, top, bottom, unit+side)
@@ -83,14 +83,14 @@ func (k *feedForwardGradJob) runUnits(w *worker, from, to int) {
 // expect lists what runBlock reads of a block of units.
 func (k *feedForwardGradJob) expect(w *worker, top, bottom, unit int) {
 	first, second := &k.First, &k.Second
-	w.ahead.Add(k.hidden(top, bottom, unit).values)
-	w.ahead.AddColumns(floats(second.W)[unit:], second.In, second.Out)
-	w.ahead.Add(floats(first.W)[unit*first.In:][:side*first.In])
+	w.own.Add(k.hidden(top, bottom, unit).values, 0)
+	w.own.AddColumns(floats(second.W)[unit:], second.In, second.Out, 0)
+	w.own.Add(floats(first.W)[unit*first.In:][:side*first.In], 0)
 	if !second.DW.IsNone() {
-		w.ahead.AddColumns(floats(second.DW)[unit:], second.In, second.Out)
+		w.own.AddColumns(floats(second.DW)[unit:], second.In, second.Out, 0)
 	}
 	if !first.DW.IsNone() {
-		w.ahead.Add(floats(first.DW)[unit*first.In:][:side*first.In])
+		w.own.Add(floats(first.DW)[unit*first.In:][:side*first.In], 0)
 	}
 }
 

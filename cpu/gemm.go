@@ -90,7 +90,7 @@ func (g *gemm) runCell(w *worker, top, bottom, left, right int) {
 // runBlock multiplies rows of A by the block of B (depth, cols) at (k, j).
 func (g *gemm) runBlock(w *worker, top, bottom, j, cols, k, depth int) {
 	p := &w.product
-	*p = simd.Product{CStride: g.cols, Cols: cols, Add: g.add || k > 0, Ahead: &w.ahead}
+	*p = simd.Product{CStride: g.cols, Cols: cols, Add: g.add || k > 0}
 	if k == 0 && !g.epilogue.Bias.IsNone() {
 		p.Bias = floats(g.epilogue.Bias)[j:]
 	}

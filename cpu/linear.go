@@ -61,6 +61,9 @@ func multiply(s *stream, p products) {
 	}
 	split(s, p, p.count*p.each, ceilDiv(cost, p.count*p.each), func(w *worker, p *products, from, to int) {
 		for part := from; part < to; part++ {
+			if part == p.count*p.each-1 {
+				w.leaveLayer()
+			}
 			p.list[part/p.each].runPart(w, part%p.each, p.each)
 		}
 	})

@@ -81,7 +81,7 @@ func multiplyPanels(w *worker, k *special.PackedLinear, band block, x []float32)
 	for left := band.left; left < band.right; left += width {
 		*p = simd.Product{
 			B: weight[left*k.In:], BStep: w.Panel, BPanel: k.In * w.Panel, CStride: k.Out, AStride: k.In, AStep: 1,
-			Cols: min(width, band.right-left), Ahead: &w.ahead,
+			Cols: min(width, band.right-left),
 		}
 		if len(bias) > 0 {
 			p.Bias = bias[left:]

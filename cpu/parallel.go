@@ -13,11 +13,11 @@ const cacheLine = arena.Alignment
 // worker is what one part of a kernel computes with.
 type worker struct {
 	*simd.Set
-	form               factorForm
-	product            simd.Product
-	sparse             simd.SparseProduct
-	scores             simd.Scores
-	ahead              simd.Lookahead
+	form    factorForm
+	product simd.Product
+	sparse  simd.SparseProduct
+	scores  simd.Scores
+	lookahead
 	a, b, c, converted scratch
 	marks              markScratch
 	rowKeys            [mostPieceRows]uint64

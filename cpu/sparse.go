@@ -64,11 +64,12 @@ type sparseRows struct {
 // eachSlab runs a loop on s, each slab of b (side, width), and those columns of the dense c.
 func (w *worker) eachSlab(loops *[2]func(*simd.SparseProduct), s sparseRows, b slabs, c []float32, width int) {
 	p := &w.sparse
-	*p = simd.SparseProduct{CStride: width, Cols: b.cols, Ahead: &w.ahead}
+	*p = simd.SparseProduct{CStride: width, Cols: b.cols}
 	for j := 0; j < width; j += b.cols {
 		// A call fetches ahead from one stretch only, so it stays short.
 		for i := 0; i < len(s.marks); i += side {
 			p.Marks, p.S, p.B, p.C, p.Add = s.marks[i:min(i+side, len(s.marks))], s.values[i*side:], b.at(0, j), c[i*width+j:], j > 0
+			p.Ahead = w.ahead()
 			loops[b.cols/side-1](p)
 		}
 	}
@@ -87,10 +88,11 @@ func (w *worker) transposeMarks(s sparseRows) []uint64 {
 // addTransposedProduct adds sᵀ b to c (side, width), given the marks of s by columns.
 func (w *worker) addTransposedProduct(c []float32, s sparseRows, b slabs, width int) {
 	p := &w.sparse
-	*p = simd.SparseProduct{CStride: width, Cols: b.cols, Ahead: &w.ahead}
+	*p = simd.SparseProduct{CStride: width, Cols: b.cols}
 	for j := 0; j < width; j += b.cols {
 		for i := 0; i < b.rows; i += side {
 			p.Marks, p.S, p.B, p.C = s.marks[i:i+side], s.values[i*side:], b.at(i, j), c[j:]
+			p.Ahead = w.ahead()
 			w.MultiplySparseTransposed[b.cols/side-1](p)
 		}
 	}

@@ -142,9 +142,14 @@ type Call struct {
 	Output *Value
 	// FirstParam is the least offset of its trainable parameters, or the graph's TrainedLen.
 	FirstParam int
+	// Params gives their places, and the other parameters', in the flat weights.
+	Params []Span
 	// Node is the name that the user gave to the node that it is part of.
 	Node string
 }
+
+// Span is the elements from From up to but not including To.
+type Span struct{ From, To int }
 
 // Layer is a graph.Layer with all its optional methods.
 type Layer interface {

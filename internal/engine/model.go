@@ -7,6 +7,7 @@ import (
 	"github.com/gopipe/gopipe/device"
 	"github.com/gopipe/gopipe/device/kernel"
 	"github.com/gopipe/gopipe/internal/keyed"
+	"github.com/gopipe/gopipe/internal/special"
 )
 
 // Weights is a model's parameters in flat buffers of graph.Graph.FlatLen elements.
@@ -51,8 +52,9 @@ func NewModel(g *Graph, dev device.Device, stream device.Stream, precision devic
 	}
 	return &Model{uploader: uploader, pass: Pass{
 		Graph: g, Stream: stream, Pool: device.NewPool(dev, stream), Tables: device.NewPool(dev, stream), Precision: precision,
-		Layouts: make([]kernel.Layout, len(g.Axes)),
-		Values:  make([]ValueState, len(g.Values)),
+		Layouts:    make([]kernel.Layout, len(g.Axes)),
+		Values:     make([]ValueState, len(g.Values)),
+		prefetcher: prefetcher{wanted: stream.Lookup(special.Prefetch{}.Kernel()) != nil},
 	}}, nil
 }
 
@@ -83,6 +85,7 @@ func (m *Model) Accumulate(weights Weights, feed *Feed, into Gradient) {
 	program := p.Graph.training.program
 	p.forward(program)
 	for i := range slices.Backward(program.calls) {
+		p.prefetch(program.calls, i, true)
 		p.backward(program, &program.calls[i])
 		if into.Finished != nil {
 			into.Finished(program.finished[i])

@@ -30,9 +30,10 @@ type Pass struct {
 	scratch []device.Buffer
 
 	// decoding is set while the stepwise part of a graph runs.
-	decoding *Stepper
-	packed   packedWeights
-	observer Observer
+	decoding   *Stepper
+	packed     packedWeights
+	observer   Observer
+	prefetcher prefetcher
 }
 
 // ValueState is what a pass holds of a value. Grad and Saved come from the pool.
@@ -45,9 +46,8 @@ type ValueState struct {
 func (p *Pass) forward(program *program) {
 	for i := range program.calls {
 		c := &program.calls[i]
-		if c.Output.Kind == Features {
-			p.Values[c.Output.Index] = ValueState{Data: p.Like(c.Output), pooled: true}
-		}
+		p.allocate(c.Output)
+		p.prefetch(program.calls, i, false)
 		p.run(program, c, false)
 		for _, v := range program.lastRead[i] {
 			if p.Training {
@@ -57,6 +57,15 @@ func (p *Pass) forward(program *program) {
 			}
 		}
 	}
+}
+
+// allocate returns the place of a layer's output, which the prefetcher may have chosen already.
+func (p *Pass) allocate(v *Value) device.Buffer {
+	state := &p.Values[v.Index]
+	if v.Kind == Features && state.Data.IsNone() {
+		*state = ValueState{Data: p.Like(v), pooled: true}
+	}
+	return state.Data
 }
 
 func (p *Pass) backward(program *program, c *Call) {

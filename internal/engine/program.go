@@ -50,6 +50,7 @@ func fuse(calls []Call, readers []int) []Call {
 			if both := c.Layer.Fuse(fused[at].Layer, in); both != nil {
 				c.Layer, c.FirstParam = both, min(c.FirstParam, fused[at].FirstParam)
 				c.Inputs = slices.Concat(fused[at].Inputs, c.Inputs[:i], c.Inputs[i+1:])
+				c.Params = slices.Concat(fused[at].Params, c.Params)
 				fused = slices.Delete(fused, at, at+1)
 				break
 			}

@@ -25,6 +25,7 @@ func (g *Graph) lower() {
 		}
 		for _, p := range c.params {
 			lowered.FirstParam = min(lowered.FirstParam, p.offset)
+			lowered.Params = append(lowered.Params, engine.Span{From: p.offset, To: p.offset + p.Len()})
 		}
 		ir.Calls = append(ir.Calls, lowered)
 	}

@@ -6479,7 +6479,7 @@ loop2:
 	MOVQ       (R13), R14
 	CMPQ       R14, 8(R13)
 	JGE        claimed5
-	IMUL3Q     $+24, R14, R14
+	IMUL3Q     $+32, R14, R14
 	MOVQ       16(R13)(R14*1), R11
 	MOVQ       24(R13)(R14*1), R12
 	MOVQ       R10, R15

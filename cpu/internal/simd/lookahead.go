@@ -17,21 +17,35 @@ type Lookahead struct {
 type Stretch struct {
 	At          uintptr
 	Step, Units int
+	due         int
 }
 
 // Clear forgets what has not been fetched.
 func (l *Lookahead) Clear() { l.Next, l.Count = 0, 0 }
 
-// Add lists values, if there is room.
-func (l *Lookahead) Add(values []float32) { l.AddColumns(values, FetchUnit, len(values)/FetchUnit) }
+// DropBefore forgets the stretches that were due before now.
+func (l *Lookahead) DropBefore(now int) {
+	for l.Next < l.Count && l.Stretches[l.Next].due < now {
+		l.Next++
+	}
+}
+
+// Add lists values, if there is room. They are due no sooner than those before them.
+func (l *Lookahead) Add(values []float32, due int) {
+	// A loop takes a stretch's end for a whole turn, so short ones would only hold up the rest.
+	const leastUnits = 16
+	if units := len(values) / FetchUnit; units >= leastUnits {
+		l.AddColumns(values, FetchUnit, units, due)
+	}
+}
 
 // AddColumns lists the first FetchUnit columns of a matrix.
-func (l *Lookahead) AddColumns(matrix []float32, stride, rows int) {
+func (l *Lookahead) AddColumns(matrix []float32, stride, rows, due int) {
 	if l.Count == len(l.Stretches) {
 		l.Next, l.Count = 0, copy(l.Stretches[:], l.Stretches[l.Next:])
 	}
 	if rows > 0 && l.Count < len(l.Stretches) {
-		l.Stretches[l.Count] = Stretch{uintptr(unsafe.Pointer(&matrix[0])), stride * int(unsafe.Sizeof(matrix[0])), rows}
+		l.Stretches[l.Count] = Stretch{uintptr(unsafe.Pointer(&matrix[0])), stride * int(unsafe.Sizeof(matrix[0])), rows, due}
 		l.Count++
 	}
 }

@@ -65,7 +65,7 @@ TEXT ·multiplySparse64AVX2(SB), NOSPLIT, $0-8
 	MOVQ   (R10), R11
 	CMPQ   R11, 8(R10)
 	JGE    claimed1
-	IMUL3Q $+24, R11, R11
+	IMUL3Q $+32, R11, R11
 	MOVQ   16(R10)(R11*1), R8
 	MOVQ   24(R10)(R11*1), R9
 	MOVQ   DI, R12
@@ -161,7 +161,7 @@ TEXT ·multiplySparseTransposed64AVX2(SB), NOSPLIT, $0-8
 	MOVQ   (R10), R11
 	CMPQ   R11, 8(R10)
 	JGE    claimed1
-	IMUL3Q $+24, R11, R11
+	IMUL3Q $+32, R11, R11
 	MOVQ   16(R10)(R11*1), R8
 	MOVQ   24(R10)(R11*1), R9
 	MOVQ   DI, R12
@@ -255,7 +255,7 @@ TEXT ·multiplyMarked64AVX2(SB), NOSPLIT, $0-8
 	MOVQ   (R10), R11
 	CMPQ   R11, 8(R10)
 	JGE    claimed1
-	IMUL3Q $+24, R11, R11
+	IMUL3Q $+32, R11, R11
 	MOVQ   16(R10)(R11*1), R8
 	MOVQ   24(R10)(R11*1), R9
 	MOVQ   CX, R12
@@ -399,7 +399,7 @@ TEXT ·multiplySparse64AVX512(SB), NOSPLIT, $0-8
 	MOVQ   (R10), R11
 	CMPQ   R11, 8(R10)
 	JGE    claimed1
-	IMUL3Q $+24, R11, R11
+	IMUL3Q $+32, R11, R11
 	MOVQ   16(R10)(R11*1), R8
 	MOVQ   24(R10)(R11*1), R9
 	MOVQ   DI, R12
@@ -483,7 +483,7 @@ TEXT ·multiplySparseTransposed64AVX512(SB), NOSPLIT, $0-8
 	MOVQ   (R10), R11
 	CMPQ   R11, 8(R10)
 	JGE    claimed1
-	IMUL3Q $+24, R11, R11
+	IMUL3Q $+32, R11, R11
 	MOVQ   16(R10)(R11*1), R8
 	MOVQ   24(R10)(R11*1), R9
 	MOVQ   DI, R12
@@ -565,7 +565,7 @@ TEXT ·multiplyMarked64AVX512(SB), NOSPLIT, $0-8
 	MOVQ   (R10), R11
 	CMPQ   R11, 8(R10)
 	JGE    claimed1
-	IMUL3Q $+24, R11, R11
+	IMUL3Q $+32, R11, R11
 	MOVQ   16(R10)(R11*1), R8
 	MOVQ   24(R10)(R11*1), R9
 	MOVQ   CX, R12
@@ -671,7 +671,7 @@ TEXT ·multiplySparse128AVX512(SB), NOSPLIT, $0-8
 	MOVQ   (R10), R11
 	CMPQ   R11, 8(R10)
 	JGE    claimed1
-	IMUL3Q $+24, R11, R11
+	IMUL3Q $+32, R11, R11
 	MOVQ   16(R10)(R11*1), R8
 	MOVQ   24(R10)(R11*1), R9
 	MOVQ   DI, R12
@@ -771,7 +771,7 @@ TEXT ·multiplySparseTransposed128AVX512(SB), NOSPLIT, $0-8
 	MOVQ   (R10), R11
 	CMPQ   R11, 8(R10)
 	JGE    claimed1
-	IMUL3Q $+24, R11, R11
+	IMUL3Q $+32, R11, R11
 	MOVQ   16(R10)(R11*1), R8
 	MOVQ   24(R10)(R11*1), R9
 	MOVQ   DI, R12
@@ -869,7 +869,7 @@ TEXT ·multiplyMarked128AVX512(SB), NOSPLIT, $0-8
 	MOVQ   (R10), R11
 	CMPQ   R11, 8(R10)
 	JGE    claimed1
-	IMUL3Q $+24, R11, R11
+	IMUL3Q $+32, R11, R11
 	MOVQ   16(R10)(R11*1), R8
 	MOVQ   24(R10)(R11*1), R9
 	MOVQ   CX, R12

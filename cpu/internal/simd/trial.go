@@ -90,7 +90,7 @@ func checkTiles(set *Set, place func([]float32) []float32, tolerance float64) er
 				}
 				p.A, p.B = r.random((rows-1)*p.AStride+(depth-1)*p.AStep+1+p.More*p.ANext), r.random(depth*p.BStep-2+p.More*p.BNext)
 				p.Ahead = new(Lookahead)
-				p.Ahead.Add(p.B)
+				p.Ahead.AddColumns(p.B, 1, 2, 0)
 				for variant := range 4 {
 					if p.C, p.Add = r.random(rows*p.CStride-3+p.More*p.CNext), variant%2 == 1; variant == 2 {
 						p.Bias = r.random(cols)

@@ -18,7 +18,7 @@ func init() {
 			p := SparseProduct{Cols: (1 + n%2) * SparseBlock, Add: n%3 == 0, Ahead: new(Lookahead)}
 			p.Marks, p.CStride = []uint64{r.rng.Uint64(), 0, 1 << 63, 3, r.rng.Uint64() & r.rng.Uint64()}, p.Cols+n
 			p.S, p.B, p.C = r.random(SparseBlock*SparseBlock), r.random(SparseBlock*p.Cols), r.random(len(p.Marks)*p.CStride-n)
-			p.Ahead.Add(p.B)
+			p.Ahead.Add(p.B, 0)
 			loops(r.Set)[n%2](&p)
 		}}
 	}

@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/internal/special"
+)
+
+const (
+	// prefetchedBytes is how much is announced beyond the running layer's needs. More pushes those out of the cache.
+	prefetchedBytes = 300 << 10
+	// mostPrefetched is the size of a buffer beyond which its start would be gone from the cache before its turn.
+	mostPrefetched = 768 << 10
+)
+
+// prefetcher announces to a device, a few layers ahead, the buffers that a training pass has not touched lately.
+type prefetcher struct {
+	wanted bool
+	// now numbers the running layer. Those before next are announced, and sizes has the bytes of those after now.
+	now, next int
+	sizes     []int
+}
+
+// prefetch precedes call i of a training pass.
+func (p *Pass) prefetch(calls []Call, i int, backward bool) {
+	f, step := &p.prefetcher, 1
+	if !f.wanted || !p.Training {
+		return
+	}
+	if backward {
+		step = -1
+	}
+	f.now++
+	f.next = max(f.next, f.now+1)
+	f.sizes = f.sizes[:copy(f.sizes, f.sizes[min(1, len(f.sizes)):])]
+	device.Launch(p.Stream, special.Prefetch{Now: f.now})
+	ahead := 0
+	for _, size := range f.sizes {
+		ahead += size
+	}
+	for i += step * (f.next - f.now); i >= 0 && i < len(calls) && ahead < prefetchedBytes; i += step {
+		size := p.announce(&calls[i], backward)
+		f.sizes, ahead = append(f.sizes, size), ahead+size
+		f.next++
+	}
+}
+
+// announce lists what c will need, and returns its bytes.
+func (p *Pass) announce(c *Call, backward bool) (size int) {
+	add := func(b device.Buffer) {
+		if !b.IsNone() && b.Size() <= mostPrefetched {
+			device.Launch(p.Stream, special.Prefetch{Buffer: b, Now: p.prefetcher.now, Due: p.prefetcher.next})
+		}
+		size += b.Size()
+	}
+	for _, param := range c.Params {
+		add(p.Weights.Master.Slice(param.From, param.To))
+	}
+	if !backward {
+		add(p.allocate(c.Output))
+		return size
+	}
+	for _, v := range c.Inputs {
+		add(p.Data(v))
+	}
+	for _, param := range c.Params {
+		if param.To <= p.Graph.TrainedLen {
+			add(p.Gradient.Sum.Slice(param.From, param.To))
+		}
+	}
+	return size
+}
