@@ -1,7 +1,7 @@
 package cpu
 
 import (
-	"math"
+	"slices"
 
 	"github.com/gopipe/gopipe/cpu/internal/simd"
 	"github.com/gopipe/gopipe/device"
@@ -25,37 +25,59 @@ func checkAttendOnce(c checker, k special.AttendOnce) checker {
 		strided("K", k.K, device.Float32, k.KeyRows, width).strided("V", k.V, device.Float32, k.KeyRows, width)
 }
 
-// attendEachOnce holds scores as (keys, heads), so that one softmax serves all of a query's heads.
+// scoreLine is the number of scores in a cache line, which is at least a vector.
+const scoreLine = 16
+
+// attendEachOnce holds scores as (keys, queries, heads), so that one softmax serves all heads of a few queries.
+// A query with fewer keys than the others has -Inf for the rest, which changes none of its bits.
 func attendEachOnce(s *stream, k special.AttendOnce) {
 	split(s, k, k.Keys.Sequences, max(k.Keys.Longest, 1)*k.Heads*k.HeadDim, func(w *worker, k *special.AttendOnce, from, to int) {
-		lanes, scale := roundUp(k.Heads, simd.Group), float32(1/math.Sqrt(float64(k.HeadDim)))
-		for i := from; i < to; i++ {
-			y := row(floats(k.Y), i, k.Heads*k.HeadDim)
-			first, keys := span(&k.Keys, i)
-			if keys == 0 {
-				clear(y)
-				continue
-			}
-			memory := w.c.take((keys+1)*lanes + keys)
-			logSums, scores := memory[:lanes], memory[lanes:][:keys*lanes]
-			clear(scores)
-			rows := keyRows(k.Index, first, memory[(keys+1)*lanes:])
-			w.HeadDots(scores, lanes, floats(k.Q.Data)[i*k.Q.Stride:], floats(k.K.Data), k.K.Stride, rows, k.Heads, k.HeadDim)
-			w.scores = simd.Scores{Values: scores, LogSums: logSums, Rows: keys, Seen: int32(keys), Period: simd.Group, Scale: scale}
-			w.SoftmaxColumns(&w.scores)
-			w.MixHeads(y, scores, lanes, floats(k.V.Data), k.V.Stride, rows, k.Heads, k.HeadDim)
+		together := max(scoreLine/k.Heads, 1)
+		for first := from; first < to; first += together {
+			attendTogether(w, k, first, min(first+together, to))
 		}
 	})
 }
 
-// keyRows returns len(room) elements of index from first on, or counts from first in room if there is no index.
-func keyRows(index device.Buffer, first int, room []float32) []int32 {
-	if !index.IsNone() {
-		return ints(index)[first:][:len(room)]
+func attendTogether(w *worker, k *special.AttendOnce, from, to int) {
+	starts, lengths := ints(k.Keys.Starts)[from:to], ints(k.Keys.Lengths)[from:to]
+	lanes, longest, width := roundUp(len(lengths)*k.Heads, scoreLine), int(slices.Max(lengths)), k.Heads*k.HeadDim
+	y := floats(k.Y)[from*width : to*width]
+	if longest == 0 {
+		clear(y)
+		return
 	}
-	rows := ints(device.HostBuffer(device.Int32, room))
-	for i := range rows {
-		rows[i] = int32(first + i)
+	memory := w.c.take((longest+1)*lanes + longest)
+	logSums, scores, counting := memory[:lanes], memory[lanes:][:longest*lanes], ints(device.HostBuffer(device.Int32, memory[(longest+1)*lanes:]))
+	for i := range counting {
+		counting[i] = int32(i)
 	}
-	return rows
+	clear(scores)
+	index := ints(k.Index)
+	// keyRows returns the rows of a query's keys, counted from the row first.
+	keyRows := func(query int) (first int, rows []int32) {
+		switch {
+		case lengths[query] == 0:
+			return 0, nil
+		case index == nil:
+			return int(starts[query]), counting[:lengths[query]]
+		}
+		return 0, index[starts[query]:][:lengths[query]]
+	}
+	q, keys, values := floats(k.Q.Data), floats(k.K.Data), floats(k.V.Data)
+	for query := range lengths {
+		first, rows := keyRows(query)
+		w.HeadDots(scores[query*k.Heads:], lanes, q[(from+query)*k.Q.Stride:], keys[first*k.K.Stride:], k.K.Stride, rows, k.Heads, k.HeadDim)
+		for key := len(rows); key < longest; key++ {
+			for head := range k.Heads {
+				scores[key*lanes+query*k.Heads+head] = minusInfinity
+			}
+		}
+	}
+	w.scores = simd.Scores{Values: scores, LogSums: logSums, Rows: longest, Seen: int32(longest), Period: scoreLine, Scale: headScale(k.HeadDim)}
+	w.SoftmaxColumns(&w.scores)
+	for query := range lengths {
+		first, rows := keyRows(query)
+		w.MixHeads(y[query*width:], scores[query*k.Heads:], lanes, values[first*k.V.Stride:], k.V.Stride, rows, k.Heads, k.HeadDim)
+	}
 }

@@ -19,7 +19,7 @@ var minusInfinity = float32(math.Inf(-1))
 
 func attention(s *stream, k kernel.Attention) {
 	split(s, k, attentionCost(&k), 1, func(w *worker, k *kernel.Attention, from, to int) {
-		scale, y := scoreScale(k), kernel.Strided{Data: k.Y, Stride: k.Heads * k.HeadDim}
+		scale, y := headScale(k.HeadDim), kernel.Strided{Data: k.Y, Stride: k.Heads * k.HeadDim}
 		eachHead(k, from, to, func(h heads) {
 			switch {
 			case h.keys == 0:
@@ -36,7 +36,7 @@ func attention(s *stream, k kernel.Attention) {
 	})
 }
 
-func scoreScale(k *kernel.Attention) float32 { return float32(1 / math.Sqrt(float64(k.HeadDim))) }
+func headScale(dim int) float32 { return float32(1 / math.Sqrt(float64(dim))) }
 
 // attend takes a block of queries at a time against all their keys, so memory is linear in the keys.
 // The heads' scores lie side by side.
@@ -78,7 +78,7 @@ func attendOnce(w *worker, k *kernel.Attention, h *heads, y view, scale float32)
 
 func attentionGrad(s *stream, k kernel.AttentionGrad) {
 	split(s, k, attentionCost(&k.Forward), 2, func(w *worker, k *kernel.AttentionGrad, from, to int) {
-		scale := scoreScale(&k.Forward)
+		scale := headScale(k.Forward.HeadDim)
 		eachHead(&k.Forward, from, to, func(h heads) {
 			if h.queries > 0 && h.keys > 0 {
 				attendGrad(w, k, &h, scale)

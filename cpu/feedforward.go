@@ -72,10 +72,12 @@ func feedBand(w *worker, k *special.FeedForward, top, bottom int) {
 			hidden.values = floats(first.Y)[unit*first.Rows+top*side:]
 		}
 		panels, weight := floats(first.W)[unit*first.In:], w.slabsIn(floats(second.W)[unit*second.Out:], side, second.Out)
-		if !k.Packed {
-			w.leaveLayer()
+		if w.leaveLayer(); k.Packed {
+			w.own.Add(weight.data[:side*second.Out], 0)
+		} else {
 			w.own.AddColumns(floats(second.W)[unit:], second.In, second.Out, 0)
-			w.own.Add(panels[side*first.In:min(2*side, first.Out-unit)*first.In], 0)
+		}
+		if w.own.Add(panels[side*first.In:min(2*side, first.Out-unit)*first.In], 0); !k.Packed {
 			panels, weight.data = w.a.take(side*first.In), w.b.take(side*second.Out)
 			(&operand{floats(first.W), first.In, true}).pack(w, panels, unit, side, 0, first.In)
 		}

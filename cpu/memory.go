@@ -84,15 +84,17 @@ func (c checker) indexed(name string, m kernel.Strided, dtype device.DType, inde
 
 func copyRows(s *stream, k kernel.CopyRows) {
 	split(s, k, k.Rows, k.Cols, func(_ *worker, k *kernel.CopyRows, from, to int) {
+		size := k.Dst.Data.Type().Size()
+		dst, src, toRows, fromRows := device.Values[byte](k.Dst.Data), device.Values[byte](k.Src.Data), ints(k.To), ints(k.From)
 		for i := from; i < to; i++ {
-			copy(indexedRow(k.Dst, k.To, i, k.Cols), indexedRow(k.Src, k.From, i, k.Cols))
+			copy(dst[indexed(toRows, i)*k.Dst.Stride*size:][:k.Cols*size], src[indexed(fromRows, i)*k.Src.Stride*size:])
 		}
 	})
 }
 
-func indexedRow(m kernel.Strided, index device.Buffer, i, cols int) []byte {
-	if !index.IsNone() {
-		i = int(ints(index)[i])
+func indexed(index []int32, i int) int {
+	if index == nil {
+		return i
 	}
-	return device.Values[byte](m.Data.Slice(i*m.Stride, i*m.Stride+cols))
+	return int(index[i])
 }

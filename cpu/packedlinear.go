@@ -65,6 +65,7 @@ func packedLinear(s *stream, k special.PackedLinear) {
 }
 
 func multiplyPacked(w *worker, k *special.PackedLinear, cell block) {
+	w.leaveLayer()
 	rows := cell.bottom - cell.top
 	height := roundUp(ceilDiv(rows, ceilDiv(rows, packedBand)), simd.StripRows)
 	for band := cell; band.top < cell.bottom; band.top = band.bottom {

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/gopipe/gopipe/device"
 	"github.com/gopipe/gopipe/device/kernel"
 	"github.com/gopipe/gopipe/internal/special"
@@ -9,7 +11,12 @@ import (
 // packedWeights holds matrices in the layout that the device multiplies fastest, for as long as they do not change.
 type packedWeights struct {
 	holders  int
-	matrices map[special.PackWeight]device.Buffer
+	matrices map[packedKey]device.Buffer
+}
+
+type packedKey struct {
+	weight device.Buffer
+	sparse bool
 }
 
 // HoldWeights promises that no weights change until release is called, so that each matrix is packed only once.
@@ -20,7 +27,7 @@ func (m *Model) HoldWeights() (release func()) {
 		return func() {}
 	}
 	if p.packed.holders++; p.packed.holders == 1 {
-		p.packed.matrices = map[special.PackWeight]device.Buffer{}
+		p.packed.matrices = map[packedKey]device.Buffer{}
 	}
 	return func() {
 		if p.packed.holders--; p.packed.holders > 0 {
@@ -52,13 +59,16 @@ func (p *Pass) FeedForward(k special.FeedForward) {
 }
 
 func (p *Pass) packedWeight(k kernel.Linear, sparse bool) device.Buffer {
-	pack := special.PackWeight{W: k.W, In: k.In, Out: k.Out, Sparse: sparse}
-	matrix, known := p.packed.matrices[pack]
-	if !known {
-		matrix = p.Pool.Get(k.W.Type(), pack.Len())
-		p.packed.matrices[pack] = matrix
-		pack.Packed = matrix
+	key, pack := packedKey{k.W, sparse}, special.PackWeight{W: k.W, In: k.In, Out: k.Out, Sparse: sparse}
+	if pack.Packed = p.packed.matrices[key]; pack.Packed.IsNone() {
+		pack.Packed = p.Pool.Get(k.W.Type(), pack.Len())
+		p.packed.matrices[key] = pack.Packed
 		device.Launch(p.Stream, pack)
 	}
-	return matrix
+	return pack.Packed
+}
+
+// inUse returns the form of a weight that products read.
+func (w *packedWeights) inUse(weight device.Buffer) device.Buffer {
+	return cmp.Or(w.matrices[packedKey{weight, false}], w.matrices[packedKey{weight, true}], weight)
 }

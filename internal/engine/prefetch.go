@@ -12,7 +12,7 @@ const (
 	mostPrefetched = 768 << 10
 )
 
-// prefetcher announces to a device, a few layers ahead, the buffers that a training pass has not touched lately.
+// prefetcher announces to a device, a few layers ahead, the buffers that a pass has not touched lately.
 type prefetcher struct {
 	wanted bool
 	// now numbers the running layer. Those before next are announced, and sizes has the bytes of those after now.
@@ -20,10 +20,10 @@ type prefetcher struct {
 	sizes     []int
 }
 
-// prefetch precedes call i of a training pass.
+// prefetch precedes call i of a pass.
 func (p *Pass) prefetch(calls []Call, i int, backward bool) {
 	f, step := &p.prefetcher, 1
-	if !f.wanted || !p.Training {
+	if !f.wanted {
 		return
 	}
 	if backward {
@@ -53,10 +53,13 @@ func (p *Pass) announce(c *Call, backward bool) (size int) {
 		size += b.Size()
 	}
 	for _, param := range c.Params {
-		add(p.Weights.Master.Slice(param.From, param.To))
+		add(p.packed.inUse(p.Weights.Master.Slice(param.From, param.To)))
 	}
 	if !backward {
-		add(p.allocate(c.Output))
+		// Only training keeps its outputs, and so gets memory that is not in the cache.
+		if p.Training {
+			add(p.allocate(c.Output))
+		}
 		return size
 	}
 	for _, v := range c.Inputs {

@@ -2,7 +2,7 @@ package simd
 
 import "math"
 
-// OptimizerLoops update parameters.
+// OptimizerLoops update parameters. In the vector sets they take subnormal numbers for 0.
 type OptimizerLoops struct {
 	AdamW func(params, grads, m, v []float32, step *AdamStep)
 	SGD   func(params, grads, velocity []float32, step *SGDStep)

@@ -6,7 +6,7 @@
 
 // func adamWAVX2(params []float32, grads []float32, m []float32, v []float32, step *AdamStep)
 // Requires: AVX, AVX2, FMA3
-TEXT ·adamWAVX2(SB), NOSPLIT, $0-104
+TEXT ·adamWAVX2(SB), NOSPLIT, $8-104
 	MOVQ         params_base+0(FP), AX
 	MOVQ         grads_base+24(FP), CX
 	MOVQ         m_base+48(FP), DX
@@ -22,6 +22,11 @@ TEXT ·adamWAVX2(SB), NOSPLIT, $0-104
 	VBROADCASTSS 24(SI), Y7
 	VBROADCASTSS 28(SI), Y8
 	VBROADCASTSS 36(SI), Y9
+	VSTMXCSR     (SP)
+	MOVL         (SP), SI
+	ORL          $+32832, SI
+	MOVL         SI, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         params_len+8(FP), SI
 	XORL         DI, DI
 	MOVQ         SI, R8
@@ -87,12 +92,13 @@ done3:
 	VMASKMOVPS   Y1, Y10, (AX)(DI*4)
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func sGDAVX2(params []float32, grads []float32, velocity []float32, step *SGDStep)
 // Requires: AVX, AVX2, FMA3
-TEXT ·sGDAVX2(SB), NOSPLIT, $0-80
+TEXT ·sGDAVX2(SB), NOSPLIT, $8-80
 	MOVQ         params_base+0(FP), AX
 	MOVQ         grads_base+24(FP), CX
 	MOVQ         velocity_base+48(FP), DX
@@ -102,6 +108,11 @@ TEXT ·sGDAVX2(SB), NOSPLIT, $0-80
 	VBROADCASTSS 8(BX), Y2
 	VBROADCASTSS 12(BX), Y3
 	VBROADCASTSS 16(BX), Y4
+	VSTMXCSR     (SP)
+	MOVL         (SP), BX
+	ORL          $+32832, BX
+	MOVL         BX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         params_len+8(FP), BX
 	XORL         SI, SI
 	MOVQ         BX, DI
@@ -149,6 +160,7 @@ done3:
 	VMASKMOVPS   Y0, Y5, (AX)(SI*4)
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -160,7 +172,7 @@ GLOBL constantsAVX2<>(SB), RODATA|NOPTR, $32
 
 // func adamWAVX512(params []float32, grads []float32, m []float32, v []float32, step *AdamStep)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·adamWAVX512(SB), NOSPLIT, $0-104
+TEXT ·adamWAVX512(SB), NOSPLIT, $8-104
 	MOVQ         params_base+0(FP), AX
 	MOVQ         grads_base+24(FP), CX
 	MOVQ         m_base+48(FP), DX
@@ -176,6 +188,11 @@ TEXT ·adamWAVX512(SB), NOSPLIT, $0-104
 	VBROADCASTSS 24(SI), Z7
 	VBROADCASTSS 28(SI), Z8
 	VBROADCASTSS 36(SI), Z9
+	VSTMXCSR     (SP)
+	MOVL         (SP), SI
+	ORL          $+32832, SI
+	MOVL         SI, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         params_len+8(FP), SI
 	XORL         DI, DI
 	MOVQ         SI, R8
@@ -241,12 +258,13 @@ done3:
 	VMOVUPS      Z1, K1, (AX)(DI*4)
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func sGDAVX512(params []float32, grads []float32, velocity []float32, step *SGDStep)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·sGDAVX512(SB), NOSPLIT, $0-80
+TEXT ·sGDAVX512(SB), NOSPLIT, $8-80
 	MOVQ         params_base+0(FP), AX
 	MOVQ         grads_base+24(FP), CX
 	MOVQ         velocity_base+48(FP), DX
@@ -256,6 +274,11 @@ TEXT ·sGDAVX512(SB), NOSPLIT, $0-80
 	VBROADCASTSS 8(BX), Z2
 	VBROADCASTSS 12(BX), Z3
 	VBROADCASTSS 16(BX), Z4
+	VSTMXCSR     (SP)
+	MOVL         (SP), BX
+	ORL          $+32832, BX
+	MOVL         BX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         params_len+8(FP), BX
 	XORL         SI, SI
 	MOVQ         BX, DI
@@ -303,5 +326,6 @@ done3:
 	VMOVUPS     Z0, K1, (AX)(SI*4)
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

@@ -9,122 +9,204 @@
 TEXT ·headDotsAVX2(SB), NOSPLIT, $0-128
 	MOVQ  scores_base+0(FP), AX
 	MOVQ  dim+120(FP), CX
-	MOVQ  keys_base+56(FP), DX
-	MOVQ  stride+80(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  rows_base+88(FP), SI
-	MOVQ  rows_len+96(FP), DI
-	TESTQ DI, DI
+	MOVQ  heads+112(FP), DX
+	SHRQ  $0x02, DX
+	TESTQ DX, DX
 	JZ    done2
 
 loop1:
-	MOVLQSX (SI), R8
-	IMULQ   BX, R8
-	ADDQ    DX, R8
-	MOVQ    AX, R9
-	MOVQ    query_base+32(FP), R10
-	MOVQ    heads+112(FP), R11
-	TESTQ   R11, R11
-	JZ      done4
+	MOVQ  AX, BX
+	MOVQ  rows_base+88(FP), SI
+	MOVQ  rows_len+96(FP), DI
+	TESTQ DI, DI
+	JZ    done4
 
 loop3:
-	VXORPS Y0, Y0, Y0
-	XORL   R12, R12
-	MOVQ   CX, R13
-	ANDQ   $-32, R13
-	CMPQ   R12, R13
-	JGE    done7
+	MOVLQSX (SI), R8
+	IMULQ   stride+80(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    keys_base+56(FP), R8
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	XORL    R9, R9
+	MOVQ    CX, R10
+	ANDQ    $-8, R10
+	CMPQ    R9, R10
+	JGE     done7
 
 loop6:
-	VMOVUPS     (R10)(R12*4), Y1
-	VMOVUPS     (R8)(R12*4), Y2
-	VFMADD231PS Y1, Y2, Y0
-	VMOVUPS     32(R10)(R12*4), Y1
-	VMOVUPS     32(R8)(R12*4), Y2
-	VFMADD231PS Y1, Y2, Y0
-	VMOVUPS     64(R10)(R12*4), Y1
-	VMOVUPS     64(R8)(R12*4), Y2
-	VFMADD231PS Y1, Y2, Y0
-	VMOVUPS     96(R10)(R12*4), Y1
-	VMOVUPS     96(R8)(R12*4), Y2
-	VFMADD231PS Y1, Y2, Y0
-	ADDQ        $+32, R12
-	CMPQ        R12, R13
+	MOVQ        query_base+32(FP), R11
+	VMOVUPS     (R11)(R9*4), Y4
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Y5
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Y6
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Y7
+	MOVQ        R8, R11
+	VMOVUPS     (R11)(R9*4), Y8
+	VFMADD231PS Y8, Y4, Y0
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Y4
+	VFMADD231PS Y4, Y5, Y1
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Y4
+	VFMADD231PS Y4, Y6, Y2
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Y4
+	VFMADD231PS Y4, Y7, Y3
+	ADDQ        $+8, R9
+	CMPQ        R9, R10
 	JLT         loop6
 
 done7:
-	CMPQ R12, CX
-	JE   done5
-	MOVQ CX, R13
-	ANDQ $-8, R13
-	CMPQ R12, R13
-	JGE  done9
-
-loop8:
-	VMOVUPS     (R10)(R12*4), Y1
-	VMOVUPS     (R8)(R12*4), Y2
-	VFMADD231PS Y1, Y2, Y0
-	ADDQ        $+8, R12
-	CMPQ        R12, R13
-	JLT         loop8
-
-done9:
-	CMPQ         R12, CX
+	CMPQ         R9, CX
 	JE           done5
-	MOVQ         CX, R13
-	SUBQ         R12, R13
-	VMOVD        R13, X1
-	VBROADCASTSS X1, Y1
-	VPCMPGTD     constantsAVX2<>+0(SB), Y1, Y1
-	VMASKMOVPS   (R10)(R12*4), Y1, Y2
-	VMASKMOVPS   (R8)(R12*4), Y1, Y1
-	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         CX, R10
+	SUBQ         R9, R10
+	VMOVD        R10, X4
+	VBROADCASTSS X4, Y4
+	VPCMPGTD     constantsAVX2<>+0(SB), Y4, Y4
+	MOVQ         query_base+32(FP), R10
+	VMASKMOVPS   (R10)(R9*4), Y4, Y5
+	LEAQ         (R10)(CX*4), R10
+	VMASKMOVPS   (R10)(R9*4), Y4, Y6
+	LEAQ         (R10)(CX*4), R10
+	VMASKMOVPS   (R10)(R9*4), Y4, Y7
+	LEAQ         (R10)(CX*4), R10
+	VMASKMOVPS   (R10)(R9*4), Y4, Y8
+	VMASKMOVPS   (R8)(R9*4), Y4, Y9
+	VFMADD231PS  Y9, Y5, Y0
+	LEAQ         (R8)(CX*4), R8
+	VMASKMOVPS   (R8)(R9*4), Y4, Y5
+	VFMADD231PS  Y5, Y6, Y1
+	LEAQ         (R8)(CX*4), R8
+	VMASKMOVPS   (R8)(R9*4), Y4, Y5
+	VFMADD231PS  Y5, Y7, Y2
+	LEAQ         (R8)(CX*4), R8
+	VMASKMOVPS   (R8)(R9*4), Y4, Y4
+	VFMADD231PS  Y4, Y8, Y3
 
 done5:
+	VUNPCKLPS    Y1, Y0, Y4
+	VUNPCKLPS    Y3, Y2, Y5
+	VUNPCKLPD    Y5, Y4, Y6
+	VUNPCKHPD    Y5, Y4, Y4
+	VUNPCKHPS    Y1, Y0, Y0
+	VUNPCKHPS    Y3, Y2, Y1
+	VUNPCKLPD    Y1, Y0, Y2
+	VUNPCKHPD    Y1, Y0, Y0
+	VADDPS       Y2, Y6, Y6
+	VADDPS       Y0, Y4, Y4
+	VADDPS       Y4, Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X0
+	VADDPS       X6, X0, X0
+	VMOVUPS      X0, (BX)
+	MOVQ         width+24(FP), R8
+	LEAQ         (BX)(R8*4), BX
+	ADDQ         $+4, SI
+	DECQ         DI
+	JNZ          loop3
+
+done4:
+	IMUL3Q $+16, CX, BX
+	ADDQ   BX, query_base+32(FP)
+	ADDQ   BX, keys_base+56(FP)
+	ADDQ   $+16, AX
+	DECQ   DX
+	JNZ    loop1
+
+done2:
+	MOVQ  heads+112(FP), DX
+	ANDQ  $+3, DX
+	TESTQ DX, DX
+	JZ    done9
+
+loop8:
+	MOVQ  AX, BX
+	MOVQ  rows_base+88(FP), SI
+	MOVQ  rows_len+96(FP), DI
+	TESTQ DI, DI
+	JZ    done11
+
+loop10:
+	MOVLQSX (SI), R8
+	IMULQ   stride+80(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    keys_base+56(FP), R8
+	VXORPS  Y0, Y0, Y0
+	XORL    R9, R9
+	MOVQ    CX, R10
+	ANDQ    $-8, R10
+	CMPQ    R9, R10
+	JGE     done14
+
+loop13:
+	MOVQ        query_base+32(FP), R11
+	VMOVUPS     (R11)(R9*4), Y1
+	MOVQ        R8, R11
+	VMOVUPS     (R11)(R9*4), Y2
+	VFMADD231PS Y2, Y1, Y0
+	ADDQ        $+8, R9
+	CMPQ        R9, R10
+	JLT         loop13
+
+done14:
+	CMPQ         R9, CX
+	JE           done12
+	MOVQ         CX, R10
+	SUBQ         R9, R10
+	VMOVD        R10, X1
+	VBROADCASTSS X1, Y1
+	VPCMPGTD     constantsAVX2<>+0(SB), Y1, Y1
+	MOVQ         query_base+32(FP), R10
+	VMASKMOVPS   (R10)(R9*4), Y1, Y2
+	VMASKMOVPS   (R8)(R9*4), Y1, Y1
+	VFMADD231PS  Y1, Y2, Y0
+
+done12:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X0, X1, X1
 	VMOVHLPS     X1, X1, X0
 	VADDPS       X0, X1, X1
 	VMOVSHDUP    X1, X0
 	VADDPS       X0, X1, X1
-	VMOVSS       X1, (R9)
-	ADDQ         $+4, R9
-	LEAQ         (R10)(CX*4), R10
-	LEAQ         (R8)(CX*4), R8
-	DECQ         R11
-	JNZ          loop3
+	VMOVSS       X1, (BX)
+	MOVQ         width+24(FP), R8
+	LEAQ         (BX)(R8*4), BX
+	ADDQ         $+4, SI
+	DECQ         DI
+	JNZ          loop10
 
-done4:
-	MOVQ width+24(FP), R8
-	LEAQ (AX)(R8*4), AX
-	ADDQ $+4, SI
-	DECQ DI
-	JNZ  loop1
+done11:
+	IMUL3Q $+4, CX, BX
+	ADDQ   BX, query_base+32(FP)
+	ADDQ   BX, keys_base+56(FP)
+	ADDQ   $+4, AX
+	DECQ   DX
+	JNZ    loop8
 
-done2:
+done9:
 	VZEROUPPER
 	RET
 
 // func mixHeadsAVX2(y []float32, weights []float32, width int, values []float32, stride int, rows []int32, heads int, dim int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·mixHeadsAVX2(SB), NOSPLIT, $0-128
-	MOVQ  y_base+0(FP), AX
-	MOVQ  weights_base+24(FP), CX
-	MOVQ  values_base+56(FP), DX
-	MOVQ  dim+120(FP), BX
-	MOVQ  stride+80(FP), SI
-	SHLQ  $0x02, SI
-	MOVQ  width+48(FP), DI
-	SHLQ  $0x02, DI
-	MOVQ  heads+112(FP), R8
-	TESTQ R8, R8
+	MOVQ  weights_base+24(FP), AX
+	MOVQ  dim+120(FP), CX
+	MOVQ  heads+112(FP), DX
+	SHRQ  $0x02, DX
+	TESTQ DX, DX
 	JZ    done2
 
 loop1:
-	XORL R9, R9
-	MOVQ BX, R10
-	ANDQ $-32, R10
-	CMPQ R9, R10
+	XORL BX, BX
+	MOVQ CX, SI
+	ANDQ $-16, SI
+	CMPQ BX, SI
 	JGE  done5
 
 loop4:
@@ -132,111 +214,327 @@ loop4:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   CX, R11
-	MOVQ   rows_base+88(FP), R12
-	MOVQ   rows_len+96(FP), R13
-	TESTQ  R13, R13
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   AX, DI
+	MOVQ   rows_base+88(FP), R8
+	MOVQ   rows_len+96(FP), R9
+	TESTQ  R9, R9
 	JZ     done7
 
 loop6:
-	MOVLQSX      (R12), R14
-	IMULQ        SI, R14
-	ADDQ         DX, R14
-	VBROADCASTSS (R11), Y4
-	VMOVUPS      (R14)(R9*4), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VMOVUPS      32(R14)(R9*4), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VMOVUPS      64(R14)(R9*4), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VMOVUPS      96(R14)(R9*4), Y5
-	VFMADD231PS  Y5, Y4, Y3
-	ADDQ         DI, R11
-	ADDQ         $+4, R12
-	DECQ         R13
+	MOVLQSX      (R8), R10
+	IMULQ        stride+80(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         values_base+56(FP), R10
+	MOVQ         R10, R11
+	VMOVUPS      (R11)(BX*4), Y8
+	VBROADCASTSS (DI), Y9
+	VFMADD231PS  Y8, Y9, Y0
+	LEAQ         (R11)(CX*4), R11
+	VMOVUPS      (R11)(BX*4), Y8
+	VBROADCASTSS 4(DI), Y9
+	VFMADD231PS  Y8, Y9, Y1
+	LEAQ         (R11)(CX*4), R11
+	VMOVUPS      (R11)(BX*4), Y8
+	VBROADCASTSS 8(DI), Y9
+	VFMADD231PS  Y8, Y9, Y2
+	LEAQ         (R11)(CX*4), R11
+	VMOVUPS      (R11)(BX*4), Y8
+	VBROADCASTSS 12(DI), Y9
+	VFMADD231PS  Y8, Y9, Y3
+	VMOVUPS      32(R10)(BX*4), Y8
+	VBROADCASTSS (DI), Y9
+	VFMADD231PS  Y8, Y9, Y4
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      32(R10)(BX*4), Y8
+	VBROADCASTSS 4(DI), Y9
+	VFMADD231PS  Y8, Y9, Y5
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      32(R10)(BX*4), Y8
+	VBROADCASTSS 8(DI), Y9
+	VFMADD231PS  Y8, Y9, Y6
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      32(R10)(BX*4), Y8
+	VBROADCASTSS 12(DI), Y9
+	VFMADD231PS  Y8, Y9, Y7
+	MOVQ         width+48(FP), R10
+	LEAQ         (DI)(R10*4), DI
+	ADDQ         $+4, R8
+	DECQ         R9
 	JNZ          loop6
 
 done7:
-	VMOVUPS Y0, (AX)(R9*4)
-	VMOVUPS Y1, 32(AX)(R9*4)
-	VMOVUPS Y2, 64(AX)(R9*4)
-	VMOVUPS Y3, 96(AX)(R9*4)
-	ADDQ    $+32, R9
-	CMPQ    R9, R10
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Y0, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Y1, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Y2, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Y3, (DI)(BX*4)
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Y4, 32(DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Y5, 32(DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Y6, 32(DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Y7, 32(DI)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
 	JLT     loop4
 
 done5:
-	CMPQ R9, BX
+	CMPQ BX, CX
 	JE   done3
-	MOVQ BX, R10
-	ANDQ $-8, R10
-	CMPQ R9, R10
+	MOVQ CX, SI
+	ANDQ $-8, SI
+	CMPQ BX, SI
 	JGE  done9
 
 loop8:
 	VXORPS Y0, Y0, Y0
-	MOVQ   CX, R11
-	MOVQ   rows_base+88(FP), R12
-	MOVQ   rows_len+96(FP), R13
-	TESTQ  R13, R13
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   AX, DI
+	MOVQ   rows_base+88(FP), R8
+	MOVQ   rows_len+96(FP), R9
+	TESTQ  R9, R9
 	JZ     done11
 
 loop10:
-	MOVLQSX      (R12), R14
-	IMULQ        SI, R14
-	ADDQ         DX, R14
-	VBROADCASTSS (R11), Y1
-	VMOVUPS      (R14)(R9*4), Y2
-	VFMADD231PS  Y2, Y1, Y0
-	ADDQ         DI, R11
-	ADDQ         $+4, R12
-	DECQ         R13
+	MOVLQSX      (R8), R10
+	IMULQ        stride+80(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         values_base+56(FP), R10
+	VMOVUPS      (R10)(BX*4), Y4
+	VBROADCASTSS (DI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      (R10)(BX*4), Y4
+	VBROADCASTSS 4(DI), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      (R10)(BX*4), Y4
+	VBROADCASTSS 8(DI), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      (R10)(BX*4), Y4
+	VBROADCASTSS 12(DI), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	MOVQ         width+48(FP), R10
+	LEAQ         (DI)(R10*4), DI
+	ADDQ         $+4, R8
+	DECQ         R9
 	JNZ          loop10
 
 done11:
-	VMOVUPS Y0, (AX)(R9*4)
-	ADDQ    $+8, R9
-	CMPQ    R9, R10
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Y0, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Y1, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Y2, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Y3, (DI)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, SI
 	JLT     loop8
 
 done9:
-	CMPQ         R9, BX
+	CMPQ         BX, CX
 	JE           done3
-	MOVQ         BX, R10
-	SUBQ         R9, R10
-	VMOVD        R10, X0
+	MOVQ         CX, SI
+	SUBQ         BX, SI
+	VMOVD        SI, X0
 	VBROADCASTSS X0, Y0
 	VPCMPGTD     constantsAVX2<>+0(SB), Y0, Y0
 	VXORPS       Y1, Y1, Y1
-	MOVQ         CX, R10
-	MOVQ         rows_base+88(FP), R11
-	MOVQ         rows_len+96(FP), R12
-	TESTQ        R12, R12
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         AX, SI
+	MOVQ         rows_base+88(FP), DI
+	MOVQ         rows_len+96(FP), R8
+	TESTQ        R8, R8
 	JZ           done13
 
 loop12:
-	MOVLQSX      (R11), R13
-	IMULQ        SI, R13
-	ADDQ         DX, R13
-	VBROADCASTSS (R10), Y2
-	VMASKMOVPS   (R13)(R9*4), Y0, Y3
-	VFMADD231PS  Y3, Y2, Y1
-	ADDQ         DI, R10
-	ADDQ         $+4, R11
-	DECQ         R12
+	MOVLQSX      (DI), R9
+	IMULQ        stride+80(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         values_base+56(FP), R9
+	VMASKMOVPS   (R9)(BX*4), Y0, Y5
+	VBROADCASTSS (SI), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	LEAQ         (R9)(CX*4), R9
+	VMASKMOVPS   (R9)(BX*4), Y0, Y5
+	VBROADCASTSS 4(SI), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	LEAQ         (R9)(CX*4), R9
+	VMASKMOVPS   (R9)(BX*4), Y0, Y5
+	VBROADCASTSS 8(SI), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	LEAQ         (R9)(CX*4), R9
+	VMASKMOVPS   (R9)(BX*4), Y0, Y5
+	VBROADCASTSS 12(SI), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	MOVQ         width+48(FP), R9
+	LEAQ         (SI)(R9*4), SI
+	ADDQ         $+4, DI
+	DECQ         R8
 	JNZ          loop12
 
 done13:
-	VMASKMOVPS Y1, Y0, (AX)(R9*4)
+	MOVQ       y_base+0(FP), SI
+	VMASKMOVPS Y1, Y0, (SI)(BX*4)
+	LEAQ       (SI)(CX*4), SI
+	VMASKMOVPS Y2, Y0, (SI)(BX*4)
+	LEAQ       (SI)(CX*4), SI
+	VMASKMOVPS Y3, Y0, (SI)(BX*4)
+	LEAQ       (SI)(CX*4), SI
+	VMASKMOVPS Y4, Y0, (SI)(BX*4)
 
 done3:
-	ADDQ $+4, CX
-	LEAQ (AX)(BX*4), AX
-	LEAQ (DX)(BX*4), DX
-	DECQ R8
-	JNZ  loop1
+	IMUL3Q $+16, CX, BX
+	ADDQ   BX, y_base+0(FP)
+	ADDQ   BX, values_base+56(FP)
+	ADDQ   $+16, AX
+	DECQ   DX
+	JNZ    loop1
 
 done2:
+	MOVQ  heads+112(FP), DX
+	ANDQ  $+3, DX
+	TESTQ DX, DX
+	JZ    done15
+
+loop14:
+	XORL BX, BX
+	MOVQ CX, SI
+	ANDQ $-16, SI
+	CMPQ BX, SI
+	JGE  done18
+
+loop17:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   AX, DI
+	MOVQ   rows_base+88(FP), R8
+	MOVQ   rows_len+96(FP), R9
+	TESTQ  R9, R9
+	JZ     done20
+
+loop19:
+	MOVLQSX      (R8), R10
+	IMULQ        stride+80(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         values_base+56(FP), R10
+	MOVQ         R10, R11
+	VMOVUPS      (R11)(BX*4), Y2
+	VBROADCASTSS (DI), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VMOVUPS      32(R10)(BX*4), Y2
+	VBROADCASTSS (DI), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	MOVQ         width+48(FP), R10
+	LEAQ         (DI)(R10*4), DI
+	ADDQ         $+4, R8
+	DECQ         R9
+	JNZ          loop19
+
+done20:
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Y0, (DI)(BX*4)
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Y1, 32(DI)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
+	JLT     loop17
+
+done18:
+	CMPQ BX, CX
+	JE   done16
+	MOVQ CX, SI
+	ANDQ $-8, SI
+	CMPQ BX, SI
+	JGE  done22
+
+loop21:
+	VXORPS Y0, Y0, Y0
+	MOVQ   AX, DI
+	MOVQ   rows_base+88(FP), R8
+	MOVQ   rows_len+96(FP), R9
+	TESTQ  R9, R9
+	JZ     done24
+
+loop23:
+	MOVLQSX      (R8), R10
+	IMULQ        stride+80(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         values_base+56(FP), R10
+	VMOVUPS      (R10)(BX*4), Y1
+	VBROADCASTSS (DI), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	MOVQ         width+48(FP), R10
+	LEAQ         (DI)(R10*4), DI
+	ADDQ         $+4, R8
+	DECQ         R9
+	JNZ          loop23
+
+done24:
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Y0, (DI)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, SI
+	JLT     loop21
+
+done22:
+	CMPQ         BX, CX
+	JE           done16
+	MOVQ         CX, SI
+	SUBQ         BX, SI
+	VMOVD        SI, X0
+	VBROADCASTSS X0, Y0
+	VPCMPGTD     constantsAVX2<>+0(SB), Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         AX, SI
+	MOVQ         rows_base+88(FP), DI
+	MOVQ         rows_len+96(FP), R8
+	TESTQ        R8, R8
+	JZ           done26
+
+loop25:
+	MOVLQSX      (DI), R9
+	IMULQ        stride+80(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         values_base+56(FP), R9
+	VMASKMOVPS   (R9)(BX*4), Y0, Y2
+	VBROADCASTSS (SI), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	MOVQ         width+48(FP), R9
+	LEAQ         (SI)(R9*4), SI
+	ADDQ         $+4, DI
+	DECQ         R8
+	JNZ          loop25
+
+done26:
+	MOVQ       y_base+0(FP), SI
+	VMASKMOVPS Y1, Y0, (SI)(BX*4)
+
+done16:
+	IMUL3Q $+4, CX, BX
+	ADDQ   BX, y_base+0(FP)
+	ADDQ   BX, values_base+56(FP)
+	ADDQ   $+4, AX
+	DECQ   DX
+	JNZ    loop14
+
+done15:
 	VZEROUPPER
 	RET
 
@@ -251,78 +549,166 @@ GLOBL constantsAVX2<>(SB), RODATA|NOPTR, $32
 TEXT ·headDotsAVX512(SB), NOSPLIT, $0-128
 	MOVQ  scores_base+0(FP), AX
 	MOVQ  dim+120(FP), CX
-	MOVQ  keys_base+56(FP), DX
-	MOVQ  stride+80(FP), BX
-	SHLQ  $0x02, BX
-	MOVQ  rows_base+88(FP), SI
-	MOVQ  rows_len+96(FP), DI
-	TESTQ DI, DI
+	MOVQ  heads+112(FP), DX
+	SHRQ  $0x02, DX
+	TESTQ DX, DX
 	JZ    done2
 
 loop1:
-	MOVLQSX (SI), R8
-	IMULQ   BX, R8
-	ADDQ    DX, R8
-	MOVQ    AX, R9
-	MOVQ    query_base+32(FP), R10
-	MOVQ    heads+112(FP), R11
-	TESTQ   R11, R11
-	JZ      done4
+	MOVQ  AX, BX
+	MOVQ  rows_base+88(FP), SI
+	MOVQ  rows_len+96(FP), DI
+	TESTQ DI, DI
+	JZ    done4
 
 loop3:
-	VXORPS Z0, Z0, Z0
-	XORL   R12, R12
-	MOVQ   CX, R13
-	ANDQ   $-64, R13
-	CMPQ   R12, R13
-	JGE    done7
+	MOVLQSX (SI), R8
+	IMULQ   stride+80(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    keys_base+56(FP), R8
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	XORL    R9, R9
+	MOVQ    CX, R10
+	ANDQ    $-16, R10
+	CMPQ    R9, R10
+	JGE     done7
 
 loop6:
-	VMOVUPS     (R10)(R12*4), Z1
-	VMOVUPS     (R8)(R12*4), Z2
-	VFMADD231PS Z1, Z2, Z0
-	VMOVUPS     64(R10)(R12*4), Z1
-	VMOVUPS     64(R8)(R12*4), Z2
-	VFMADD231PS Z1, Z2, Z0
-	VMOVUPS     128(R10)(R12*4), Z1
-	VMOVUPS     128(R8)(R12*4), Z2
-	VFMADD231PS Z1, Z2, Z0
-	VMOVUPS     192(R10)(R12*4), Z1
-	VMOVUPS     192(R8)(R12*4), Z2
-	VFMADD231PS Z1, Z2, Z0
-	ADDQ        $+64, R12
-	CMPQ        R12, R13
+	MOVQ        query_base+32(FP), R11
+	VMOVUPS     (R11)(R9*4), Z4
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Z5
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Z6
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Z7
+	MOVQ        R8, R11
+	VMOVUPS     (R11)(R9*4), Z8
+	VFMADD231PS Z8, Z4, Z0
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Z4
+	VFMADD231PS Z4, Z5, Z1
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Z4
+	VFMADD231PS Z4, Z6, Z2
+	LEAQ        (R11)(CX*4), R11
+	VMOVUPS     (R11)(R9*4), Z4
+	VFMADD231PS Z4, Z7, Z3
+	ADDQ        $+16, R9
+	CMPQ        R9, R10
 	JLT         loop6
 
 done7:
-	CMPQ R12, CX
-	JE   done5
-	MOVQ CX, R13
-	ANDQ $-16, R13
-	CMPQ R12, R13
-	JGE  done9
-
-loop8:
-	VMOVUPS     (R10)(R12*4), Z1
-	VMOVUPS     (R8)(R12*4), Z2
-	VFMADD231PS Z1, Z2, Z0
-	ADDQ        $+16, R12
-	CMPQ        R12, R13
-	JLT         loop8
-
-done9:
-	CMPQ        R12, CX
+	CMPQ        R9, CX
 	JE          done5
-	MOVQ        CX, R13
-	SUBQ        R12, R13
-	MOVL        $-1, R14
-	BZHIL       R13, R14, R14
-	KMOVW       R14, K1
-	VMOVUPS.Z   (R10)(R12*4), K1, Z1
-	VMOVUPS.Z   (R8)(R12*4), K1, Z2
-	VFMADD231PS Z1, Z2, Z0
+	MOVQ        CX, R10
+	SUBQ        R9, R10
+	MOVL        $-1, R11
+	BZHIL       R10, R11, R11
+	KMOVW       R11, K1
+	MOVQ        query_base+32(FP), R10
+	VMOVUPS.Z   (R10)(R9*4), K1, Z4
+	LEAQ        (R10)(CX*4), R10
+	VMOVUPS.Z   (R10)(R9*4), K1, Z5
+	LEAQ        (R10)(CX*4), R10
+	VMOVUPS.Z   (R10)(R9*4), K1, Z6
+	LEAQ        (R10)(CX*4), R10
+	VMOVUPS.Z   (R10)(R9*4), K1, Z7
+	VMOVUPS.Z   (R8)(R9*4), K1, Z8
+	VFMADD231PS Z8, Z4, Z0
+	LEAQ        (R8)(CX*4), R8
+	VMOVUPS.Z   (R8)(R9*4), K1, Z4
+	VFMADD231PS Z4, Z5, Z1
+	LEAQ        (R8)(CX*4), R8
+	VMOVUPS.Z   (R8)(R9*4), K1, Z4
+	VFMADD231PS Z4, Z6, Z2
+	LEAQ        (R8)(CX*4), R8
+	VMOVUPS.Z   (R8)(R9*4), K1, Z4
+	VFMADD231PS Z4, Z7, Z3
 
 done5:
+	VUNPCKLPS     Z1, Z0, Z4
+	VUNPCKLPS     Z3, Z2, Z5
+	VUNPCKLPD     Z5, Z4, Z6
+	VUNPCKHPD     Z5, Z4, Z4
+	VUNPCKHPS     Z1, Z0, Z0
+	VUNPCKHPS     Z3, Z2, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z2, Z6, Z6
+	VADDPS        Z0, Z4, Z4
+	VADDPS        Z4, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y0
+	VADDPS        Y0, Y6, Y6
+	VEXTRACTF128  $0x01, Y6, X0
+	VADDPS        X6, X0, X0
+	VMOVUPS       X0, (BX)
+	MOVQ          width+24(FP), R8
+	LEAQ          (BX)(R8*4), BX
+	ADDQ          $+4, SI
+	DECQ          DI
+	JNZ           loop3
+
+done4:
+	IMUL3Q $+16, CX, BX
+	ADDQ   BX, query_base+32(FP)
+	ADDQ   BX, keys_base+56(FP)
+	ADDQ   $+16, AX
+	DECQ   DX
+	JNZ    loop1
+
+done2:
+	MOVQ  heads+112(FP), DX
+	ANDQ  $+3, DX
+	TESTQ DX, DX
+	JZ    done9
+
+loop8:
+	MOVQ  AX, BX
+	MOVQ  rows_base+88(FP), SI
+	MOVQ  rows_len+96(FP), DI
+	TESTQ DI, DI
+	JZ    done11
+
+loop10:
+	MOVLQSX (SI), R8
+	IMULQ   stride+80(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    keys_base+56(FP), R8
+	VXORPS  Z0, Z0, Z0
+	XORL    R9, R9
+	MOVQ    CX, R10
+	ANDQ    $-16, R10
+	CMPQ    R9, R10
+	JGE     done14
+
+loop13:
+	MOVQ        query_base+32(FP), R11
+	VMOVUPS     (R11)(R9*4), Z1
+	MOVQ        R8, R11
+	VMOVUPS     (R11)(R9*4), Z2
+	VFMADD231PS Z2, Z1, Z0
+	ADDQ        $+16, R9
+	CMPQ        R9, R10
+	JLT         loop13
+
+done14:
+	CMPQ        R9, CX
+	JE          done12
+	MOVQ        CX, R10
+	SUBQ        R9, R10
+	MOVL        $-1, R11
+	BZHIL       R10, R11, R11
+	KMOVW       R11, K1
+	MOVQ        query_base+32(FP), R10
+	VMOVUPS.Z   (R10)(R9*4), K1, Z1
+	VMOVUPS.Z   (R8)(R9*4), K1, Z2
+	VFMADD231PS Z2, Z1, Z0
+
+done12:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -331,44 +717,40 @@ done5:
 	VADDPS        X0, X1, X1
 	VMOVSHDUP     X1, X0
 	VADDPS        X0, X1, X1
-	VMOVSS        X1, (R9)
-	ADDQ          $+4, R9
-	LEAQ          (R10)(CX*4), R10
-	LEAQ          (R8)(CX*4), R8
-	DECQ          R11
-	JNZ           loop3
+	VMOVSS        X1, (BX)
+	MOVQ          width+24(FP), R8
+	LEAQ          (BX)(R8*4), BX
+	ADDQ          $+4, SI
+	DECQ          DI
+	JNZ           loop10
 
-done4:
-	MOVQ width+24(FP), R8
-	LEAQ (AX)(R8*4), AX
-	ADDQ $+4, SI
-	DECQ DI
-	JNZ  loop1
+done11:
+	IMUL3Q $+4, CX, BX
+	ADDQ   BX, query_base+32(FP)
+	ADDQ   BX, keys_base+56(FP)
+	ADDQ   $+4, AX
+	DECQ   DX
+	JNZ    loop8
 
-done2:
+done9:
 	VZEROUPPER
 	RET
 
 // func mixHeadsAVX512(y []float32, weights []float32, width int, values []float32, stride int, rows []int32, heads int, dim int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·mixHeadsAVX512(SB), NOSPLIT, $0-128
-	MOVQ  y_base+0(FP), AX
-	MOVQ  weights_base+24(FP), CX
-	MOVQ  values_base+56(FP), DX
-	MOVQ  dim+120(FP), BX
-	MOVQ  stride+80(FP), SI
-	SHLQ  $0x02, SI
-	MOVQ  width+48(FP), DI
-	SHLQ  $0x02, DI
-	MOVQ  heads+112(FP), R8
-	TESTQ R8, R8
+	MOVQ  weights_base+24(FP), AX
+	MOVQ  dim+120(FP), CX
+	MOVQ  heads+112(FP), DX
+	SHRQ  $0x02, DX
+	TESTQ DX, DX
 	JZ    done2
 
 loop1:
-	XORL R9, R9
-	MOVQ BX, R10
-	ANDQ $-64, R10
-	CMPQ R9, R10
+	XORL BX, BX
+	MOVQ CX, SI
+	ANDQ $-32, SI
+	CMPQ BX, SI
 	JGE  done5
 
 loop4:
@@ -376,110 +758,326 @@ loop4:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   CX, R11
-	MOVQ   rows_base+88(FP), R12
-	MOVQ   rows_len+96(FP), R13
-	TESTQ  R13, R13
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   AX, DI
+	MOVQ   rows_base+88(FP), R8
+	MOVQ   rows_len+96(FP), R9
+	TESTQ  R9, R9
 	JZ     done7
 
 loop6:
-	MOVLQSX      (R12), R14
-	IMULQ        SI, R14
-	ADDQ         DX, R14
-	VBROADCASTSS (R11), Z4
-	VMOVUPS      (R14)(R9*4), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VMOVUPS      64(R14)(R9*4), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VMOVUPS      128(R14)(R9*4), Z5
-	VFMADD231PS  Z5, Z4, Z2
-	VMOVUPS      192(R14)(R9*4), Z5
-	VFMADD231PS  Z5, Z4, Z3
-	ADDQ         DI, R11
-	ADDQ         $+4, R12
-	DECQ         R13
+	MOVLQSX      (R8), R10
+	IMULQ        stride+80(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         values_base+56(FP), R10
+	MOVQ         R10, R11
+	VMOVUPS      (R11)(BX*4), Z8
+	VBROADCASTSS (DI), Z9
+	VFMADD231PS  Z8, Z9, Z0
+	LEAQ         (R11)(CX*4), R11
+	VMOVUPS      (R11)(BX*4), Z8
+	VBROADCASTSS 4(DI), Z9
+	VFMADD231PS  Z8, Z9, Z1
+	LEAQ         (R11)(CX*4), R11
+	VMOVUPS      (R11)(BX*4), Z8
+	VBROADCASTSS 8(DI), Z9
+	VFMADD231PS  Z8, Z9, Z2
+	LEAQ         (R11)(CX*4), R11
+	VMOVUPS      (R11)(BX*4), Z8
+	VBROADCASTSS 12(DI), Z9
+	VFMADD231PS  Z8, Z9, Z3
+	VMOVUPS      64(R10)(BX*4), Z8
+	VBROADCASTSS (DI), Z9
+	VFMADD231PS  Z8, Z9, Z4
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      64(R10)(BX*4), Z8
+	VBROADCASTSS 4(DI), Z9
+	VFMADD231PS  Z8, Z9, Z5
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      64(R10)(BX*4), Z8
+	VBROADCASTSS 8(DI), Z9
+	VFMADD231PS  Z8, Z9, Z6
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      64(R10)(BX*4), Z8
+	VBROADCASTSS 12(DI), Z9
+	VFMADD231PS  Z8, Z9, Z7
+	MOVQ         width+48(FP), R10
+	LEAQ         (DI)(R10*4), DI
+	ADDQ         $+4, R8
+	DECQ         R9
 	JNZ          loop6
 
 done7:
-	VMOVUPS Z0, (AX)(R9*4)
-	VMOVUPS Z1, 64(AX)(R9*4)
-	VMOVUPS Z2, 128(AX)(R9*4)
-	VMOVUPS Z3, 192(AX)(R9*4)
-	ADDQ    $+64, R9
-	CMPQ    R9, R10
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Z0, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Z1, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Z2, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Z3, (DI)(BX*4)
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Z4, 64(DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Z5, 64(DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Z6, 64(DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Z7, 64(DI)(BX*4)
+	ADDQ    $+32, BX
+	CMPQ    BX, SI
 	JLT     loop4
 
 done5:
-	CMPQ R9, BX
+	CMPQ BX, CX
 	JE   done3
-	MOVQ BX, R10
-	ANDQ $-16, R10
-	CMPQ R9, R10
+	MOVQ CX, SI
+	ANDQ $-16, SI
+	CMPQ BX, SI
 	JGE  done9
 
 loop8:
 	VXORPS Z0, Z0, Z0
-	MOVQ   CX, R11
-	MOVQ   rows_base+88(FP), R12
-	MOVQ   rows_len+96(FP), R13
-	TESTQ  R13, R13
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   AX, DI
+	MOVQ   rows_base+88(FP), R8
+	MOVQ   rows_len+96(FP), R9
+	TESTQ  R9, R9
 	JZ     done11
 
 loop10:
-	MOVLQSX      (R12), R14
-	IMULQ        SI, R14
-	ADDQ         DX, R14
-	VBROADCASTSS (R11), Z1
-	VMOVUPS      (R14)(R9*4), Z2
-	VFMADD231PS  Z2, Z1, Z0
-	ADDQ         DI, R11
-	ADDQ         $+4, R12
-	DECQ         R13
+	MOVLQSX      (R8), R10
+	IMULQ        stride+80(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         values_base+56(FP), R10
+	VMOVUPS      (R10)(BX*4), Z4
+	VBROADCASTSS (DI), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      (R10)(BX*4), Z4
+	VBROADCASTSS 4(DI), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      (R10)(BX*4), Z4
+	VBROADCASTSS 8(DI), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	LEAQ         (R10)(CX*4), R10
+	VMOVUPS      (R10)(BX*4), Z4
+	VBROADCASTSS 12(DI), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	MOVQ         width+48(FP), R10
+	LEAQ         (DI)(R10*4), DI
+	ADDQ         $+4, R8
+	DECQ         R9
 	JNZ          loop10
 
 done11:
-	VMOVUPS Z0, (AX)(R9*4)
-	ADDQ    $+16, R9
-	CMPQ    R9, R10
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Z0, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Z1, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Z2, (DI)(BX*4)
+	LEAQ    (DI)(CX*4), DI
+	VMOVUPS Z3, (DI)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
 	JLT     loop8
 
 done9:
-	CMPQ   R9, BX
+	CMPQ   BX, CX
 	JE     done3
-	MOVQ   BX, R10
-	SUBQ   R9, R10
-	MOVL   $-1, R11
-	BZHIL  R10, R11, R11
-	KMOVW  R11, K1
+	MOVQ   CX, SI
+	SUBQ   BX, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
 	VXORPS Z0, Z0, Z0
-	MOVQ   CX, R10
-	MOVQ   rows_base+88(FP), R11
-	MOVQ   rows_len+96(FP), R12
-	TESTQ  R12, R12
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   AX, SI
+	MOVQ   rows_base+88(FP), DI
+	MOVQ   rows_len+96(FP), R8
+	TESTQ  R8, R8
 	JZ     done13
 
 loop12:
-	MOVLQSX      (R11), R13
-	IMULQ        SI, R13
-	ADDQ         DX, R13
-	VBROADCASTSS (R10), Z1
-	VMOVUPS.Z    (R13)(R9*4), K1, Z2
-	VFMADD231PS  Z2, Z1, Z0
-	ADDQ         DI, R10
-	ADDQ         $+4, R11
-	DECQ         R12
+	MOVLQSX      (DI), R9
+	IMULQ        stride+80(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         values_base+56(FP), R9
+	VMOVUPS.Z    (R9)(BX*4), K1, Z4
+	VBROADCASTSS (SI), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	LEAQ         (R9)(CX*4), R9
+	VMOVUPS.Z    (R9)(BX*4), K1, Z4
+	VBROADCASTSS 4(SI), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	LEAQ         (R9)(CX*4), R9
+	VMOVUPS.Z    (R9)(BX*4), K1, Z4
+	VBROADCASTSS 8(SI), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	LEAQ         (R9)(CX*4), R9
+	VMOVUPS.Z    (R9)(BX*4), K1, Z4
+	VBROADCASTSS 12(SI), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	MOVQ         width+48(FP), R9
+	LEAQ         (SI)(R9*4), SI
+	ADDQ         $+4, DI
+	DECQ         R8
 	JNZ          loop12
 
 done13:
-	VMOVUPS Z0, K1, (AX)(R9*4)
+	MOVQ    y_base+0(FP), SI
+	VMOVUPS Z0, K1, (SI)(BX*4)
+	LEAQ    (SI)(CX*4), SI
+	VMOVUPS Z1, K1, (SI)(BX*4)
+	LEAQ    (SI)(CX*4), SI
+	VMOVUPS Z2, K1, (SI)(BX*4)
+	LEAQ    (SI)(CX*4), SI
+	VMOVUPS Z3, K1, (SI)(BX*4)
 
 done3:
-	ADDQ $+4, CX
-	LEAQ (AX)(BX*4), AX
-	LEAQ (DX)(BX*4), DX
-	DECQ R8
-	JNZ  loop1
+	IMUL3Q $+16, CX, BX
+	ADDQ   BX, y_base+0(FP)
+	ADDQ   BX, values_base+56(FP)
+	ADDQ   $+16, AX
+	DECQ   DX
+	JNZ    loop1
 
 done2:
+	MOVQ  heads+112(FP), DX
+	ANDQ  $+3, DX
+	TESTQ DX, DX
+	JZ    done15
+
+loop14:
+	XORL BX, BX
+	MOVQ CX, SI
+	ANDQ $-32, SI
+	CMPQ BX, SI
+	JGE  done18
+
+loop17:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   AX, DI
+	MOVQ   rows_base+88(FP), R8
+	MOVQ   rows_len+96(FP), R9
+	TESTQ  R9, R9
+	JZ     done20
+
+loop19:
+	MOVLQSX      (R8), R10
+	IMULQ        stride+80(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         values_base+56(FP), R10
+	MOVQ         R10, R11
+	VMOVUPS      (R11)(BX*4), Z2
+	VBROADCASTSS (DI), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      64(R10)(BX*4), Z2
+	VBROADCASTSS (DI), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	MOVQ         width+48(FP), R10
+	LEAQ         (DI)(R10*4), DI
+	ADDQ         $+4, R8
+	DECQ         R9
+	JNZ          loop19
+
+done20:
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Z0, (DI)(BX*4)
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Z1, 64(DI)(BX*4)
+	ADDQ    $+32, BX
+	CMPQ    BX, SI
+	JLT     loop17
+
+done18:
+	CMPQ BX, CX
+	JE   done16
+	MOVQ CX, SI
+	ANDQ $-16, SI
+	CMPQ BX, SI
+	JGE  done22
+
+loop21:
+	VXORPS Z0, Z0, Z0
+	MOVQ   AX, DI
+	MOVQ   rows_base+88(FP), R8
+	MOVQ   rows_len+96(FP), R9
+	TESTQ  R9, R9
+	JZ     done24
+
+loop23:
+	MOVLQSX      (R8), R10
+	IMULQ        stride+80(FP), R10
+	SHLQ         $0x02, R10
+	ADDQ         values_base+56(FP), R10
+	VMOVUPS      (R10)(BX*4), Z1
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	MOVQ         width+48(FP), R10
+	LEAQ         (DI)(R10*4), DI
+	ADDQ         $+4, R8
+	DECQ         R9
+	JNZ          loop23
+
+done24:
+	MOVQ    y_base+0(FP), DI
+	VMOVUPS Z0, (DI)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
+	JLT     loop21
+
+done22:
+	CMPQ   BX, CX
+	JE     done16
+	MOVQ   CX, SI
+	SUBQ   BX, SI
+	MOVL   $-1, DI
+	BZHIL  SI, DI, DI
+	KMOVW  DI, K1
+	VXORPS Z0, Z0, Z0
+	MOVQ   AX, SI
+	MOVQ   rows_base+88(FP), DI
+	MOVQ   rows_len+96(FP), R8
+	TESTQ  R8, R8
+	JZ     done26
+
+loop25:
+	MOVLQSX      (DI), R9
+	IMULQ        stride+80(FP), R9
+	SHLQ         $0x02, R9
+	ADDQ         values_base+56(FP), R9
+	VMOVUPS.Z    (R9)(BX*4), K1, Z1
+	VBROADCASTSS (SI), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	MOVQ         width+48(FP), R9
+	LEAQ         (SI)(R9*4), SI
+	ADDQ         $+4, DI
+	DECQ         R8
+	JNZ          loop25
+
+done26:
+	MOVQ    y_base+0(FP), SI
+	VMOVUPS Z0, K1, (SI)(BX*4)
+
+done16:
+	IMUL3Q $+4, CX, BX
+	ADDQ   BX, y_base+0(FP)
+	ADDQ   BX, values_base+56(FP)
+	ADDQ   $+4, AX
+	DECQ   DX
+	JNZ    loop14
+
+done15:
 	VZEROUPPER
 	RET

@@ -97,6 +97,21 @@ func TestPacking(t *testing.T) {
 	}
 }
 
+func TestIdleMomentsReachZero(t *testing.T) {
+	eachVectorSet(t, func(t *testing.T, set *Set) {
+		const tiny = math.SmallestNonzeroFloat32
+		m, v, velocity := []float32{tiny}, []float32{tiny}, []float32{tiny}
+		set.AdamW([]float32{1}, []float32{0}, m, v, &AdamStep{Beta1: 0.9, Beta2: 0.98, Epsilon: 1e-8})
+		set.SGD([]float32{1}, []float32{0}, velocity, &SGDStep{Momentum: 0.9})
+		if m[0] != 0 || v[0] != 0 || velocity[0] != 0 {
+			t.Errorf("the moments are %v, %v and %v", m, v, velocity)
+		}
+		if set.Add(m, []float32{tiny}, []float32{tiny}); m[0] != 2*tiny {
+			t.Errorf("afterwards, two subnormal numbers add up to %v", m)
+		}
+	})
+}
+
 func TestTransposeMarks(t *testing.T) {
 	var marks [SparseBlock]uint64
 	rng := rand.New(rand.NewPCG(7, 8))

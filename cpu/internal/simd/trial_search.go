@@ -1,7 +1,7 @@
 package simd
 
 func init() {
-	const heads, width = 3, 4
+	const heads, width = 10, 11
 	rows := []int32{2, 0, 3, 2, 1}
 	loopCases["HeadDots"] = loopCase{1e-5, func(r *trial, n int) {
 		r.HeadDots(r.random(len(rows)*width), width, r.random(heads*n), r.random(4*heads*n+3), heads*n+1, rows, heads, n)

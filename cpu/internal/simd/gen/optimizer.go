@@ -23,7 +23,7 @@ func (g *generator) adamW() {
 	beta2, rest2 := field(unsafe.Offsetof(layout.Beta2)), field(unsafe.Offsetof(layout.Rest2))
 	keep, rate := field(unsafe.Offsetof(layout.Keep)), field(unsafe.Offsetof(layout.Rate))
 	rootFactor, l2 := field(unsafe.Offsetof(layout.RootFactor)), field(unsafe.Offsetof(layout.L2))
-	g.each(g.length("params"), 1, func(s span) {
+	g.eachParameter(func(s span) {
 		grad := g.mul(s.get(grads), gradFactor)
 		g.VFMADD231PS(s.get(params), l2, grad)
 		s.put(grads, g.zero())
@@ -39,7 +39,6 @@ func (g *generator) adamW() {
 		g.VFNMADD231PS(direction, rate, param)
 		s.put(params, param)
 	})
-	g.end()
 }
 
 func (g *generator) sgd() {
@@ -50,7 +49,7 @@ func (g *generator) sgd() {
 	gradFactor, l2 := field(unsafe.Offsetof(layout.GradFactor)), field(unsafe.Offsetof(layout.L2))
 	momentum := field(unsafe.Offsetof(layout.Momentum))
 	gradRate, velocityRate := field(unsafe.Offsetof(layout.GradRate)), field(unsafe.Offsetof(layout.VelocityRate))
-	g.each(g.length("params"), 1, func(s span) {
+	g.eachParameter(func(s span) {
 		param, grad, speed := s.get(params), g.mul(s.get(grads), gradFactor), s.get(velocity)
 		g.VFMADD231PS(param, l2, grad)
 		g.VFMADD213PS(grad, momentum, speed)
@@ -60,5 +59,19 @@ func (g *generator) sgd() {
 		g.VFMADD231PS(speed, velocityRate, move)
 		s.put(params, g.sub(param, move))
 	})
+}
+
+// eachParameter finishes a function with body, in which subnormal numbers count as 0. A moment that no gradient
+// feeds decays to one and stays there, and some processors take a hundred cycles for each.
+func (g *generator) eachParameter(body func(span)) {
+	const flushToZero, subnormalsAreZero = 1 << 15, 1 << 6
+	usual, hasty, mode := g.AllocLocal(floatSize), g.AllocLocal(floatSize), g.GP32()
+	g.VSTMXCSR(usual)
+	g.MOVL(usual, mode)
+	g.ORL(imm(flushToZero|subnormalsAreZero), mode)
+	g.MOVL(mode, hasty)
+	g.VLDMXCSR(hasty)
+	g.each(g.length("params"), 1, body)
+	g.VLDMXCSR(usual)
 	g.end()
 }

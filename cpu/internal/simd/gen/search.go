@@ -1,6 +1,10 @@
 package main
 
-import "github.com/mmcloughlin/avo/reg"
+import (
+	"math/bits"
+
+	"github.com/mmcloughlin/avo/reg"
+)
 
 func init() {
 	families["search"] = func(g *generator) {
@@ -10,13 +14,14 @@ func init() {
 }
 
 // eachListedRow emits body for each of the parameter rows, with a pointer to that row of matrix.
-func (g *generator) eachListedRow(matrix, stride reg.GPVirtual, body func(row reg.GPVirtual)) {
+func (g *generator) eachListedRow(matrix op, body func(row reg.GPVirtual)) {
 	const indexSize = 4
 	index := g.base("rows")
 	g.repeat(address(g.Param("rows").Len()), func() {
 		row := g.GP64()
 		g.MOVLQSX(mem{Base: index}, row)
-		g.IMULQ(stride, row)
+		g.IMULQ(address(g.Param("stride")), row)
+		g.SHLQ(imm8(2), row)
 		g.ADDQ(matrix, row)
 		body(row)
 		g.ADDQ(imm(indexSize), index)
@@ -27,45 +32,82 @@ func (g *generator) skipFloats(pointer, n reg.GPVirtual) {
 	g.LEAQ(mem{Base: pointer, Index: n, Scale: floatSize}, pointer)
 }
 
+// headsAtOnce share the loop over the rows, and the sums across lanes.
+const headsAtOnce = 4
+
+// eachHeads emits body for groups of heads and then for single ones. It advances each pointer in wide by their columns.
+func (g *generator) eachHeads(dim, narrow reg.GPVirtual, body func(count int), wide ...mem) {
+	for _, count := range []int{headsAtOnce, 1} {
+		turns := g.param("heads")
+		if count > 1 {
+			g.SHRQ(imm8(bits.TrailingZeros(headsAtOnce)), turns)
+		} else {
+			g.ANDQ(imm(headsAtOnce-1), turns)
+		}
+		g.repeat(turns, func() {
+			body(count)
+			columns := g.GP64()
+			g.IMUL3Q(imm(count*floatSize), dim, columns)
+			for _, pointer := range wide {
+				g.ADDQ(columns, pointer)
+			}
+			g.ADDQ(imm(count*floatSize), narrow)
+		})
+	}
+	g.end()
+}
+
+// eachHead emits body for the span's place in each of count heads, the first of which begins at row. It spoils row.
+func (s span) eachHead(row, dim reg.GPVirtual, count int, body func(head int, at mem)) {
+	for head := range count {
+		if head > 0 {
+			s.skipFloats(row, dim)
+		}
+		body(head, s.at(row))
+	}
+}
+
 func (g *generator) headDots() {
 	g.function("HeadDots", "(scores []float32, width int, query, keys []float32, stride int, rows []int32, heads, dim int)")
 	scores, dim := g.base("scores"), g.param("dim")
-	g.eachListedRow(g.base("keys"), g.stride("stride"), func(key reg.GPVirtual) {
-		score, query := g.word(scores), g.base("query")
-		g.repeat(address(g.Param("heads")), func() {
-			sum := g.zero()
-			g.each(dim, unrolled, func(s span) { g.VFMADD231PS(s.get(query), s.get(key), sum) })
-			g.reduce(mem{Base: score}, g.VADDPS, sum)
-			g.ADDQ(imm(floatSize), score)
-			g.skipFloats(query, dim)
-			g.skipFloats(key, dim)
+	query, keys := address(g.Param("query").Base()), address(g.Param("keys").Base())
+	g.eachHeads(dim, scores, func(count int) {
+		score := g.word(scores)
+		g.eachListedRow(keys, func(key reg.GPVirtual) {
+			sums := g.several(count, g.zero)
+			g.each(dim, 1, func(s span) {
+				own := make([]vector, count)
+				s.eachHead(g.word(query), dim, count, func(head int, at mem) { own[head] = g.loadMasked(at, s.tail) })
+				s.eachHead(g.word(key), dim, count, func(head int, at mem) { g.VFMADD231PS(g.loadMasked(at, s.tail), own[head], sums[head]) })
+			})
+			if count == 1 {
+				g.reduce(mem{Base: score}, g.VADDPS, sums...)
+			} else {
+				g.VMOVUPS(g.fold(g.VADDPS, g.transposeQuarters([headsAtOnce]vector(sums))), mem{Base: score})
+			}
+			g.skipFloats(score, g.param("width"))
 		})
-		g.skipFloats(scores, g.param("width"))
-	})
-	g.end()
+	}, query, keys)
 }
 
 func (g *generator) mixHeads() {
 	g.function("MixHeads", "(y, weights []float32, width int, values []float32, stride int, rows []int32, heads, dim int)")
-	y, weights, values := g.base("y"), g.base("weights"), g.base("values")
-	dim, stride, width := g.param("dim"), g.stride("stride"), g.stride("width")
-	g.repeat(address(g.Param("heads")), func() {
-		g.eachTurn(dim, unrolled, func(turn []span) {
-			sums, weight := g.several(len(turn), g.zero), g.word(weights)
-			g.eachListedRow(values, stride, func(value reg.GPVirtual) {
-				factor := g.broadcast(mem{Base: weight})
+	weights, dim := g.base("weights"), g.param("dim")
+	y, values := address(g.Param("y").Base()), address(g.Param("values").Base())
+	g.eachHeads(dim, weights, func(count int) {
+		g.eachTurn(dim, 2, func(turn []span) {
+			sums, weight := g.several(len(turn)*count, g.zero), g.word(weights)
+			g.eachListedRow(values, func(value reg.GPVirtual) {
 				for i, s := range turn {
-					g.VFMADD231PS(s.get(value), factor, sums[i])
+					s.eachHead(g.word(value), dim, count, func(head int, at mem) {
+						g.VFMADD231PS(g.loadMasked(at, s.tail), g.broadcast(mem{Base: weight, Disp: head * floatSize}), sums[i*count+head])
+					})
 				}
-				g.ADDQ(width, weight)
+				g.skipFloats(weight, g.param("width"))
 			})
 			for i, s := range turn {
-				s.put(y, sums[i])
+				s.eachHead(g.word(y), dim, count, func(head int, at mem) { g.storeMasked(at, s.tail, sums[i*count+head]) })
 			}
 		})
-		g.ADDQ(imm(floatSize), weights)
-		g.skipFloats(y, dim)
-		g.skipFloats(values, dim)
-	})
-	g.end()
+	}, y, values)
 }
