@@ -38,36 +38,44 @@ func bfloat16Form(set *simd.Set) (factorForm, error) {
 }
 
 // convert puts src, which is (depth, width), in the worker's form in dst. They may be the same.
-func (w *worker) convert(dst, src []float32, depth, width int) {
+func (w *worker) convert(dst []float32, dstStride int, src []float32, srcStride, depth, width int) {
 	if w.form == rounded {
-		w.Round(dst[:depth*width], src)
+		w.Round(dst, dstStride, src, srcStride, depth, width)
 		return
 	}
-	whole, half := depth/2*width, ceilDiv(depth, 2)*width
-	w.Pair(dst[:whole], src, src[half:])
-	if whole < half {
-		w.Pair(dst[whole:half], src[whole:], noPartner[:width])
-	}
+	whole := depth / 2
+	w.Pair(dst, dstStride, src, srcStride, whole, width, (depth-whole)*srcStride)
+	w.Round(dst[whole*dstStride:], dstStride, src[whole*srcStride:], srcStride, depth%2, width)
 }
-
-// noPartner is as wide as any panel.
-var noPartner [64]float32
 
 // convertPacked converts, in place, dense blocks of (depth, width).
 func (w *worker) convertPacked(blocks []float32, depth, width int) {
 	for at := 0; w.form != unrounded && at < len(blocks); at += depth * width {
-		w.convert(blocks[at:], blocks[at:], depth, width)
+		w.convert(blocks[at:], width, blocks[at:], width, depth, width)
 	}
 }
 
-// convertRows returns rows of a in the worker's form, and their stride. They last until the next call.
+// convertColumns returns a (depth, width) in the worker's form, and its stride. It lasts until the next conversion.
+func (w *worker) convertColumns(a []float32, stride, depth, width int) ([]float32, int) {
+	if w.form == unrounded {
+		return a, stride
+	}
+	converted := w.converted.take(depth * width)
+	w.convert(converted, width, a, stride, depth, width)
+	return converted, width
+}
+
+// convertRows is convertColumns for a (rows, depth).
 func (w *worker) convertRows(a []float32, stride, rows, depth int) ([]float32, int) {
 	if w.form == unrounded {
 		return a, stride
 	}
-	converted := w.converted.take(rows * depth)
-	for i := range rows {
-		w.convert(converted[i*depth:], a[i*stride:], depth, 1)
+	converted, whole := w.converted.take(rows*depth), depth/2
+	if w.form == rounded {
+		w.Round(converted, depth, a, stride, rows, depth)
+	} else {
+		w.Pair(converted, depth, a, stride, rows, whole, depth-whole)
+		w.Round(converted[whole:], depth, a[whole:], stride, rows*(depth%2), 1)
 	}
 	return converted, depth
 }

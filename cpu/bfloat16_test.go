@@ -84,7 +84,7 @@ func bfloat16Layer(t *testing.T, set *simd.Set, form factorForm, threads int, s 
 	}
 	results := slices.Concat(floats(y), floats(dx), floats(dw))
 	for _, launch := range f.launches {
-		if n := testing.AllocsPerRun(1, launch); n > 0 {
+		if n := leastAllocations(launch); n > 0 {
 			t.Errorf("a launch allocates %v times", n)
 		}
 	}
@@ -103,7 +103,9 @@ func TestWrongPairKernelsAreNotUsed(t *testing.T) {
 				p.C[0] += 1e-3
 			}
 		}
-		swapped.Pair = func(dst, low, _ []float32) { sound.Pair(dst, low, low) }
+		swapped.Pair = func(dst []float32, dstStride int, src []float32, srcStride, rows, cols, _ int) {
+			sound.Pair(dst, dstStride, src, srcStride, rows, cols, 0)
+		}
 		for _, faulty := range []*simd.Set{&wrongTile, &swapped} {
 			if form, err := bfloat16Form(faulty); form != rounded || err == nil {
 				t.Errorf("faulty kernels give form %d and %v", form, err)

@@ -59,7 +59,7 @@ func (k *feedForwardGradJob) runUnits(w *worker, from, to int) {
 	eachBand(0, first.Rows, 2*first.In+second.Out, func(top, bottom int) {
 		dy := floats(second.DY)[top*second.Out : bottom*second.Out]
 		if w.form != unrounded {
-			w.Round(w.converted.take(len(dy)), dy)
+			w.Round(w.converted.take(len(dy)), 0, dy, 0, 1, len(dy))
 			dy = w.converted[:len(dy)]
 		}
 		dySlabs, x := w.asSlabs(&w.a, dy, bottom-top, second.Out), w.asSlabs(&w.c, floats(first.X)[top*first.In:], bottom-top, first.In)

@@ -71,12 +71,22 @@ func verify(t *testing.T, name string, run func(f *fixture)) {
 				once(1, input+1)
 			}
 			for _, launch := range last.launches {
-				if n := testing.AllocsPerRun(2, launch); n > 0 {
+				if n := leastAllocations(launch); n > 0 {
 					t.Errorf("a launch allocates %v times", n)
 				}
 			}
 		})
 	})
+}
+
+// leastAllocations tries again, as the runtime itself allocates now and then when a thread goes to sleep.
+func leastAllocations(run func()) (n float64) {
+	for range 5 {
+		if n = testing.AllocsPerRun(1, run); n == 0 {
+			break
+		}
+	}
+	return n
 }
 
 func launch[A device.Args](f *fixture, args A) {

@@ -28,7 +28,7 @@ type operand struct {
 	transposed bool
 }
 
-// gemm is C = epilogue(A B), or C += A B, for a dense C (rows, cols).
+// gemm is C = epilogue(A B), or C += A B, for a dense C (rows, cols). With a transposed A, the epilogue is a bias at most.
 type gemm struct {
 	c                 []float32
 	a, b              operand
@@ -94,21 +94,24 @@ func (g *gemm) runBlock(w *worker, top, bottom, j, cols, k, depth int) {
 	if k == 0 && !g.epilogue.Bias.IsNone() {
 		p.Bias = floats(g.epilogue.Bias)[j:]
 	}
-	inPlace := w.Strided && w.form == unrounded
-	if inPlace && !g.b.transposed && g.b.stride <= mostStride {
+	if w.Strided && w.form == unrounded && !g.b.transposed && g.b.stride <= mostStride {
 		p.B, p.BStep, p.BPanel = g.b.data[k*g.b.stride+j:], g.b.stride, w.Panel
 	} else {
 		p.B, p.BStep, p.BPanel = w.b.take(roundUp(cols, w.Panel)*depth), w.Panel, depth*w.Panel
 		g.b.pack(w, p.B, j, cols, k, depth)
 	}
-	if g.a.transposed && !inPlace {
-		g.runStrips(w, top, bottom, j, k, depth)
-		return
+	height := bandRows(cols)
+	if g.a.transposed {
+		if height = packedRows; !w.Strided {
+			g.runStrips(w, top, bottom, j, k, depth)
+			return
+		}
 	}
-	for i, height := top, bandRows(cols); i < bottom; i += p.Rows {
+	for i := top; i < bottom; i += p.Rows {
 		p.C, p.Rows, p.AStep = g.c[i*g.cols+j:], nextBand(bottom-i, height), 1
 		if g.a.transposed {
-			p.A, p.AStride, p.AStep = g.a.data[k*g.a.stride+i:], 1, g.a.stride
+			p.AStride = 1
+			p.A, p.AStep = w.convertColumns(g.a.data[k*g.a.stride+i:], g.a.stride, depth, p.Rows)
 		} else {
 			p.A, p.AStride = w.convertRows(g.a.data[i*g.a.stride+k:], g.a.stride, p.Rows, depth)
 		}
@@ -131,7 +134,7 @@ func nextBand(left, height int) int {
 	return height
 }
 
-// runStrips completes w.product with a transposed A, which it packs. Such a product has no epilogue but its bias.
+// runStrips completes w.product with a transposed A, which it packs.
 func (g *gemm) runStrips(w *worker, top, bottom, j, k, depth int) {
 	p, strips := &w.product, w.a.take(packedStrips)
 	p.AStride, p.AStep, p.ANext, p.CNext = 1, simd.StripStep, depth*simd.StripStep, simd.StripRows*g.cols
@@ -153,14 +156,18 @@ func (g *gemm) runStrips(w *worker, top, bottom, j, k, depth int) {
 
 // pack lays out in panels the block (depth, cols) at (k, j) of an operand B.
 func (o *operand) pack(w *worker, panels []float32, j, cols, k, depth int) {
-	if o.transposed {
-		for at := 0; at < cols; at += w.Panel {
-			w.Transpose(panels[at*depth:], w.Panel, o.data[(j+at)*o.stride+k:], o.stride, min(w.Panel, cols-at), depth)
-		}
-	} else {
+	if !o.transposed && w.form == unrounded {
 		w.PackPanels(panels, o.data[k*o.stride+j:], o.stride, depth, cols)
+		return
 	}
-	w.convertPacked(panels[:roundUp(cols, w.Panel)*depth], depth, w.Panel)
+	for at := 0; at < cols; at += w.Panel {
+		if panel, width := panels[at*depth:][:w.Panel*depth], min(w.Panel, cols-at); o.transposed {
+			w.Transpose(panel, w.Panel, o.data[(j+at)*o.stride+k:], o.stride, width, depth)
+			w.convertPacked(panel, depth, w.Panel)
+		} else {
+			w.convert(panel, w.Panel, o.data[k*o.stride+j+at:], o.stride, depth, width)
+		}
+	}
 }
 
 // runUnpacked takes dot products. Unless the depth is 0, only B is transposed and C is overwritten, as in a Linear.

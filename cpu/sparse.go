@@ -28,13 +28,13 @@ func (w *worker) asSlabs(room *scratch, factor []float32, rows, width int) slabs
 		return m
 	}
 	m.data = room.take(rows * width)
-	for i := range rows {
-		for j := 0; j < width; j += m.cols {
-			if to, from := m.at(i, j)[:m.cols], factor[i*width+j:]; w.form == unrounded {
-				copy(to, from)
-			} else {
-				w.Round(to, from)
-			}
+	for j := 0; j < width; j += m.cols {
+		if w.form != unrounded {
+			w.Round(m.at(0, j), m.cols, factor[j:], width, rows, m.cols)
+			continue
+		}
+		for i := range rows {
+			copy(m.at(i, j)[:m.cols], factor[i*width+j:])
 		}
 	}
 	return m
@@ -51,7 +51,7 @@ func packSparse(w *worker, m slabs, weight []float32, in, out int) {
 // roundFactor rounds, in place, a factor of the sparse loops, which take no pairs.
 func (w *worker) roundFactor(values []float32) {
 	if w.form != unrounded {
-		w.Round(values, values)
+		w.Round(values, 0, values, 0, 1, len(values))
 	}
 }
 

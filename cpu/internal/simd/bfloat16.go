@@ -5,9 +5,9 @@ import "math"
 // BFloat16Loops serve matrix products whose inputs are rounded to bfloat16. A pair is two such
 // numbers in the 32 bits of one float32, so that a Product can describe a matrix of them.
 type BFloat16Loops struct {
-	Round func(dst, src []float32)
-	Pair  func(dst, low, high []float32)
-	// MultiplyPairs is nil in a vector set whose processor has no instruction for it.
+	Round func(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+	Pair  func(dst []float32, dstStride int, src []float32, srcStride, rows, cols, partner int)
+	// MultiplyPairs is nil in a vector set that has no instruction for it.
 	MultiplyPairs func(p *Product)
 }
 
@@ -21,16 +21,21 @@ func bfloat16Bits(x float32) uint32 {
 	return shiftToEven(math.Float32bits(x), 16)
 }
 
-func round(dst, src []float32) {
-	for i := range dst {
-		dst[i] = math.Float32frombits(bfloat16Bits(src[i]) << 16)
+// round stores the nearest bfloat16 to each element of src (rows, cols). That is also a pair with 0 in its low half.
+func round(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+	for i := range rows {
+		for j, x := range src[i*srcStride:][:cols] {
+			dst[i*dstStride+j] = math.Float32frombits(bfloat16Bits(x) << 16)
+		}
 	}
 }
 
-// pair rounds low and high, and stores them in those halves of dst.
-func pair(dst, low, high []float32) {
-	for i := range dst {
-		dst[i] = math.Float32frombits(bfloat16Bits(high[i])<<16 | bfloat16Bits(low[i]))
+// pair is round into the low halves, with the elements that lie partner further on in the high ones.
+func pair(dst []float32, dstStride int, src []float32, srcStride, rows, cols, partner int) {
+	for i := range rows {
+		for j, x := range src[i*srcStride:][:cols] {
+			dst[i*dstStride+j] = math.Float32frombits(bfloat16Bits(src[i*srcStride+j+partner])<<16 | bfloat16Bits(x))
+		}
 	}
 }
 

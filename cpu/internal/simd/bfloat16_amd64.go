@@ -5,20 +5,23 @@
 package simd
 
 //go:noescape
-func pairAVX2(dst []float32, low []float32, high []float32)
+func roundAVX2(dst []float32, dstStride int, src []float32, srcStride int, rows int, cols int)
 
 //go:noescape
-func roundAVX2(dst []float32, src []float32)
+func pairAVX2(dst []float32, dstStride int, src []float32, srcStride int, rows int, cols int, partner int)
 
 func init() {
 	loopsAVX2 = append(loopsAVX2, func(a *assembly) {
-		a.Pair = pairAVX2
 		a.Round = roundAVX2
+		a.Pair = pairAVX2
 	})
 }
 
 //go:noescape
-func pairAVX512(dst []float32, low []float32, high []float32)
+func roundAVX512(dst []float32, dstStride int, src []float32, srcStride int, rows int, cols int)
+
+//go:noescape
+func pairAVX512(dst []float32, dstStride int, src []float32, srcStride int, rows int, cols int, partner int)
 
 //go:noescape
 func tile1x16MaskedPairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
@@ -148,6 +151,7 @@ func tile6x64PairsAVX512(c *float32, a *float32, b *float32, bias *float32, p *P
 
 func init() {
 	loopsAVX512 = append(loopsAVX512, func(a *assembly) {
+		a.Round = roundAVX512
 		a.Pair = pairAVX512
 		a.pairTiles[0][0].masked = tile1x16MaskedPairsAVX512
 		a.pairTiles[0][0].whole = tile1x16MaskedPairsAVX512

@@ -4,197 +4,92 @@
 
 #include "textflag.h"
 
-// func pairAVX2(dst []float32, low []float32, high []float32)
-// Requires: AVX, AVX2
-TEXT ·pairAVX2(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), AX
-	MOVQ low_base+24(FP), CX
-	MOVQ high_base+48(FP), DX
-	MOVQ dst_len+8(FP), BX
-	XORL SI, SI
-	MOVQ BX, DI
-	ANDQ $-16, DI
-	CMPQ SI, DI
-	JGE  done3
+// func roundAVX2(dst []float32, dstStride int, src []float32, srcStride int, rows int, cols int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·roundAVX2(SB), NOSPLIT, $0-80
+	MOVQ  dst_base+0(FP), AX
+	MOVQ  dstStride+24(FP), CX
+	SHLQ  $0x02, CX
+	MOVQ  src_base+32(FP), DX
+	MOVQ  srcStride+56(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  cols+72(FP), SI
+	MOVQ  rows+64(FP), DI
+	TESTQ DI, DI
+	JZ    done2
 
-loop2:
-	VMOVUPS   (CX)(SI*4), Y0
-	VPSRLD    $0x10, Y0, Y1
-	VANDPS    constantsAVX2<>+0(SB), Y1, Y1
-	VPADDD    constantsAVX2<>+32(SB), Y0, Y2
-	VPADDD    Y1, Y2, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VORPS     constantsAVX2<>+64(SB), Y0, Y0
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VMOVUPS   (DX)(SI*4), Y1
-	VPSRLD    $0x10, Y1, Y2
-	VANDPS    constantsAVX2<>+0(SB), Y2, Y2
-	VPADDD    constantsAVX2<>+32(SB), Y1, Y3
-	VPADDD    Y2, Y3, Y2
-	VCMPPS    $0x03, Y1, Y1, Y3
-	VORPS     constantsAVX2<>+64(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VANDPS    constantsAVX2<>+96(SB), Y1, Y1
-	VORPS     Y1, Y0, Y0
-	VMOVUPS   Y0, (AX)(SI*4)
-	VMOVUPS   32(CX)(SI*4), Y0
-	VPSRLD    $0x10, Y0, Y1
-	VANDPS    constantsAVX2<>+0(SB), Y1, Y1
-	VPADDD    constantsAVX2<>+32(SB), Y0, Y2
-	VPADDD    Y1, Y2, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VORPS     constantsAVX2<>+64(SB), Y0, Y0
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VMOVUPS   32(DX)(SI*4), Y1
-	VPSRLD    $0x10, Y1, Y2
-	VANDPS    constantsAVX2<>+0(SB), Y2, Y2
-	VPADDD    constantsAVX2<>+32(SB), Y1, Y3
-	VPADDD    Y2, Y3, Y2
-	VCMPPS    $0x03, Y1, Y1, Y3
-	VORPS     constantsAVX2<>+64(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VANDPS    constantsAVX2<>+96(SB), Y1, Y1
-	VORPS     Y1, Y0, Y0
-	VMOVUPS   Y0, 32(AX)(SI*4)
-	ADDQ      $+16, SI
-	CMPQ      SI, DI
-	JLT       loop2
-
-done3:
-	CMPQ SI, BX
-	JE   done1
-	MOVQ BX, DI
-	ANDQ $-8, DI
-	CMPQ SI, DI
+loop1:
+	XORL R8, R8
+	MOVQ SI, R9
+	ANDQ $-16, R9
+	CMPQ R8, R9
 	JGE  done5
 
 loop4:
-	VMOVUPS   (CX)(SI*4), Y0
-	VPSRLD    $0x10, Y0, Y1
-	VANDPS    constantsAVX2<>+0(SB), Y1, Y1
-	VPADDD    constantsAVX2<>+32(SB), Y0, Y2
-	VPADDD    Y1, Y2, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VORPS     constantsAVX2<>+64(SB), Y0, Y0
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VPSRLD    $0x10, Y0, Y0
-	VMOVUPS   (DX)(SI*4), Y1
-	VPSRLD    $0x10, Y1, Y2
-	VANDPS    constantsAVX2<>+0(SB), Y2, Y2
-	VPADDD    constantsAVX2<>+32(SB), Y1, Y3
-	VPADDD    Y2, Y3, Y2
-	VCMPPS    $0x03, Y1, Y1, Y3
-	VORPS     constantsAVX2<>+64(SB), Y1, Y1
-	VBLENDVPS Y3, Y1, Y2, Y1
-	VANDPS    constantsAVX2<>+96(SB), Y1, Y1
-	VORPS     Y1, Y0, Y0
-	VMOVUPS   Y0, (AX)(SI*4)
-	ADDQ      $+8, SI
-	CMPQ      SI, DI
-	JLT       loop4
+	LEAQ       (DX)(BX*4), R10
+	PREFETCHT0 (R10)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VPSRLD     $0x10, Y0, Y1
+	VANDPS     constantsAVX2<>+0(SB), Y1, Y1
+	VPADDD     constantsAVX2<>+32(SB), Y0, Y2
+	VPADDD     Y1, Y2, Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VORPS      constantsAVX2<>+64(SB), Y0, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VANDPS     constantsAVX2<>+96(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(R8*4)
+	LEAQ       (DX)(BX*4), R10
+	PREFETCHT0 32(R10)(R8*4)
+	VMOVUPS    32(DX)(R8*4), Y0
+	VPSRLD     $0x10, Y0, Y1
+	VANDPS     constantsAVX2<>+0(SB), Y1, Y1
+	VPADDD     constantsAVX2<>+32(SB), Y0, Y2
+	VPADDD     Y1, Y2, Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VORPS      constantsAVX2<>+64(SB), Y0, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VANDPS     constantsAVX2<>+96(SB), Y0, Y0
+	VMOVUPS    Y0, 32(AX)(R8*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, R9
+	JLT        loop4
 
 done5:
-	CMPQ         SI, BX
-	JE           done1
-	SUBQ         SI, BX
-	VMOVD        BX, X0
+	CMPQ R8, SI
+	JE   done3
+	MOVQ SI, R9
+	ANDQ $-8, R9
+	CMPQ R8, R9
+	JGE  done7
+
+loop6:
+	LEAQ       (DX)(BX*4), R10
+	PREFETCHT0 (R10)(R8*4)
+	VMOVUPS    (DX)(R8*4), Y0
+	VPSRLD     $0x10, Y0, Y1
+	VANDPS     constantsAVX2<>+0(SB), Y1, Y1
+	VPADDD     constantsAVX2<>+32(SB), Y0, Y2
+	VPADDD     Y1, Y2, Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VORPS      constantsAVX2<>+64(SB), Y0, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	VANDPS     constantsAVX2<>+96(SB), Y0, Y0
+	VMOVUPS    Y0, (AX)(R8*4)
+	ADDQ       $+8, R8
+	CMPQ       R8, R9
+	JLT        loop6
+
+done7:
+	CMPQ         R8, SI
+	JE           done3
+	MOVQ         SI, R9
+	SUBQ         R8, R9
+	VMOVD        R9, X0
 	VBROADCASTSS X0, Y0
 	VPCMPGTD     constantsAVX2<>+128(SB), Y0, Y0
-	VMASKMOVPS   (CX)(SI*4), Y0, Y1
-	VPSRLD       $0x10, Y1, Y2
-	VANDPS       constantsAVX2<>+0(SB), Y2, Y2
-	VPADDD       constantsAVX2<>+32(SB), Y1, Y3
-	VPADDD       Y2, Y3, Y2
-	VCMPPS       $0x03, Y1, Y1, Y3
-	VORPS        constantsAVX2<>+64(SB), Y1, Y1
-	VBLENDVPS    Y3, Y1, Y2, Y1
-	VPSRLD       $0x10, Y1, Y1
-	VMASKMOVPS   (DX)(SI*4), Y0, Y2
-	VPSRLD       $0x10, Y2, Y3
-	VANDPS       constantsAVX2<>+0(SB), Y3, Y3
-	VPADDD       constantsAVX2<>+32(SB), Y2, Y4
-	VPADDD       Y3, Y4, Y3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VORPS        constantsAVX2<>+64(SB), Y2, Y2
-	VBLENDVPS    Y4, Y2, Y3, Y2
-	VANDPS       constantsAVX2<>+96(SB), Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
-
-done1:
-	VZEROUPPER
-	RET
-
-// func roundAVX2(dst []float32, src []float32)
-// Requires: AVX, AVX2
-TEXT ·roundAVX2(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	XORL BX, BX
-	MOVQ DX, SI
-	ANDQ $-16, SI
-	CMPQ BX, SI
-	JGE  done3
-
-loop2:
-	VMOVUPS   (CX)(BX*4), Y0
-	VPSRLD    $0x10, Y0, Y1
-	VANDPS    constantsAVX2<>+0(SB), Y1, Y1
-	VPADDD    constantsAVX2<>+32(SB), Y0, Y2
-	VPADDD    Y1, Y2, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VORPS     constantsAVX2<>+64(SB), Y0, Y0
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VANDPS    constantsAVX2<>+96(SB), Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	VMOVUPS   32(CX)(BX*4), Y0
-	VPSRLD    $0x10, Y0, Y1
-	VANDPS    constantsAVX2<>+0(SB), Y1, Y1
-	VPADDD    constantsAVX2<>+32(SB), Y0, Y2
-	VPADDD    Y1, Y2, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VORPS     constantsAVX2<>+64(SB), Y0, Y0
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VANDPS    constantsAVX2<>+96(SB), Y0, Y0
-	VMOVUPS   Y0, 32(AX)(BX*4)
-	ADDQ      $+16, BX
-	CMPQ      BX, SI
-	JLT       loop2
-
-done3:
-	CMPQ BX, DX
-	JE   done1
-	MOVQ DX, SI
-	ANDQ $-8, SI
-	CMPQ BX, SI
-	JGE  done5
-
-loop4:
-	VMOVUPS   (CX)(BX*4), Y0
-	VPSRLD    $0x10, Y0, Y1
-	VANDPS    constantsAVX2<>+0(SB), Y1, Y1
-	VPADDD    constantsAVX2<>+32(SB), Y0, Y2
-	VPADDD    Y1, Y2, Y1
-	VCMPPS    $0x03, Y0, Y0, Y2
-	VORPS     constantsAVX2<>+64(SB), Y0, Y0
-	VBLENDVPS Y2, Y0, Y1, Y0
-	VANDPS    constantsAVX2<>+96(SB), Y0, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      $+8, BX
-	CMPQ      BX, SI
-	JLT       loop4
-
-done5:
-	CMPQ         BX, DX
-	JE           done1
-	SUBQ         BX, DX
-	VMOVD        DX, X0
-	VBROADCASTSS X0, Y0
-	VPCMPGTD     constantsAVX2<>+128(SB), Y0, Y0
-	VMASKMOVPS   (CX)(BX*4), Y0, Y1
+	LEAQ         (DX)(BX*4), R9
+	PREFETCHT0   (R9)(R8*4)
+	VMASKMOVPS   (DX)(R8*4), Y0, Y1
 	VPSRLD       $0x10, Y1, Y2
 	VANDPS       constantsAVX2<>+0(SB), Y2, Y2
 	VPADDD       constantsAVX2<>+32(SB), Y1, Y3
@@ -203,9 +98,166 @@ done5:
 	VORPS        constantsAVX2<>+64(SB), Y1, Y1
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VANDPS       constantsAVX2<>+96(SB), Y1, Y1
-	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
+	VMASKMOVPS   Y1, Y0, (AX)(R8*4)
 
-done1:
+done3:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	DECQ DI
+	JNZ  loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func pairAVX2(dst []float32, dstStride int, src []float32, srcStride int, rows int, cols int, partner int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·pairAVX2(SB), NOSPLIT, $0-88
+	MOVQ  partner+80(FP), AX
+	MOVQ  dst_base+0(FP), CX
+	MOVQ  dstStride+24(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  src_base+32(FP), BX
+	MOVQ  srcStride+56(FP), SI
+	SHLQ  $0x02, SI
+	MOVQ  cols+72(FP), DI
+	MOVQ  rows+64(FP), R8
+	TESTQ R8, R8
+	JZ    done2
+
+loop1:
+	XORL R9, R9
+	MOVQ DI, R10
+	ANDQ $-16, R10
+	CMPQ R9, R10
+	JGE  done5
+
+loop4:
+	LEAQ       (BX)(SI*4), R11
+	PREFETCHT0 (R11)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y0
+	VPSRLD     $0x10, Y0, Y1
+	VANDPS     constantsAVX2<>+0(SB), Y1, Y1
+	VPADDD     constantsAVX2<>+32(SB), Y0, Y2
+	VPADDD     Y1, Y2, Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VORPS      constantsAVX2<>+64(SB), Y0, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	LEAQ       (BX)(AX*4), R11
+	VMOVUPS    (R11)(R9*4), Y1
+	VPSRLD     $0x10, Y1, Y2
+	VANDPS     constantsAVX2<>+0(SB), Y2, Y2
+	VPADDD     constantsAVX2<>+32(SB), Y1, Y3
+	VPADDD     Y2, Y3, Y2
+	VCMPPS     $0x03, Y1, Y1, Y3
+	VORPS      constantsAVX2<>+64(SB), Y1, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VPSRLD     $0x10, Y0, Y0
+	VANDPS     constantsAVX2<>+96(SB), Y1, Y1
+	VORPS      Y1, Y0, Y0
+	VMOVUPS    Y0, (CX)(R9*4)
+	LEAQ       (BX)(SI*4), R11
+	PREFETCHT0 32(R11)(R9*4)
+	VMOVUPS    32(BX)(R9*4), Y0
+	VPSRLD     $0x10, Y0, Y1
+	VANDPS     constantsAVX2<>+0(SB), Y1, Y1
+	VPADDD     constantsAVX2<>+32(SB), Y0, Y2
+	VPADDD     Y1, Y2, Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VORPS      constantsAVX2<>+64(SB), Y0, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	LEAQ       (BX)(AX*4), R11
+	VMOVUPS    32(R11)(R9*4), Y1
+	VPSRLD     $0x10, Y1, Y2
+	VANDPS     constantsAVX2<>+0(SB), Y2, Y2
+	VPADDD     constantsAVX2<>+32(SB), Y1, Y3
+	VPADDD     Y2, Y3, Y2
+	VCMPPS     $0x03, Y1, Y1, Y3
+	VORPS      constantsAVX2<>+64(SB), Y1, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VPSRLD     $0x10, Y0, Y0
+	VANDPS     constantsAVX2<>+96(SB), Y1, Y1
+	VORPS      Y1, Y0, Y0
+	VMOVUPS    Y0, 32(CX)(R9*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, R10
+	JLT        loop4
+
+done5:
+	CMPQ R9, DI
+	JE   done3
+	MOVQ DI, R10
+	ANDQ $-8, R10
+	CMPQ R9, R10
+	JGE  done7
+
+loop6:
+	LEAQ       (BX)(SI*4), R11
+	PREFETCHT0 (R11)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y0
+	VPSRLD     $0x10, Y0, Y1
+	VANDPS     constantsAVX2<>+0(SB), Y1, Y1
+	VPADDD     constantsAVX2<>+32(SB), Y0, Y2
+	VPADDD     Y1, Y2, Y1
+	VCMPPS     $0x03, Y0, Y0, Y2
+	VORPS      constantsAVX2<>+64(SB), Y0, Y0
+	VBLENDVPS  Y2, Y0, Y1, Y0
+	LEAQ       (BX)(AX*4), R11
+	VMOVUPS    (R11)(R9*4), Y1
+	VPSRLD     $0x10, Y1, Y2
+	VANDPS     constantsAVX2<>+0(SB), Y2, Y2
+	VPADDD     constantsAVX2<>+32(SB), Y1, Y3
+	VPADDD     Y2, Y3, Y2
+	VCMPPS     $0x03, Y1, Y1, Y3
+	VORPS      constantsAVX2<>+64(SB), Y1, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y1
+	VPSRLD     $0x10, Y0, Y0
+	VANDPS     constantsAVX2<>+96(SB), Y1, Y1
+	VORPS      Y1, Y0, Y0
+	VMOVUPS    Y0, (CX)(R9*4)
+	ADDQ       $+8, R9
+	CMPQ       R9, R10
+	JLT        loop6
+
+done7:
+	CMPQ         R9, DI
+	JE           done3
+	MOVQ         DI, R10
+	SUBQ         R9, R10
+	VMOVD        R10, X0
+	VBROADCASTSS X0, Y0
+	VPCMPGTD     constantsAVX2<>+128(SB), Y0, Y0
+	LEAQ         (BX)(SI*4), R10
+	PREFETCHT0   (R10)(R9*4)
+	VMASKMOVPS   (BX)(R9*4), Y0, Y1
+	VPSRLD       $0x10, Y1, Y2
+	VANDPS       constantsAVX2<>+0(SB), Y2, Y2
+	VPADDD       constantsAVX2<>+32(SB), Y1, Y3
+	VPADDD       Y2, Y3, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VORPS        constantsAVX2<>+64(SB), Y1, Y1
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	LEAQ         (BX)(AX*4), R10
+	VMASKMOVPS   (R10)(R9*4), Y0, Y2
+	VPSRLD       $0x10, Y2, Y3
+	VANDPS       constantsAVX2<>+0(SB), Y3, Y3
+	VPADDD       constantsAVX2<>+32(SB), Y2, Y4
+	VPADDD       Y3, Y4, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VORPS        constantsAVX2<>+64(SB), Y2, Y2
+	VBLENDVPS    Y4, Y2, Y3, Y2
+	VPSRLD       $0x10, Y1, Y1
+	VANDPS       constantsAVX2<>+96(SB), Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R9*4)
+
+done3:
+	ADDQ DX, CX
+	ADDQ SI, BX
+	DECQ R8
+	JNZ  loop1
+
+done2:
 	VZEROUPPER
 	RET
 
@@ -231,126 +283,260 @@ DATA constantsAVX2<>+144(SB)/8, $0x0000000500000004
 DATA constantsAVX2<>+152(SB)/8, $0x0000000700000006
 GLOBL constantsAVX2<>(SB), RODATA|NOPTR, $160
 
-// func pairAVX512(dst []float32, low []float32, high []float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·pairAVX512(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), AX
-	MOVQ low_base+24(FP), CX
-	MOVQ high_base+48(FP), DX
-	MOVQ dst_len+8(FP), BX
-	XORL SI, SI
-	MOVQ BX, DI
-	ANDQ $-32, DI
-	CMPQ SI, DI
-	JGE  done3
+// func roundAVX512(dst []float32, dstStride int, src []float32, srcStride int, rows int, cols int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·roundAVX512(SB), NOSPLIT, $0-80
+	MOVQ  dst_base+0(FP), AX
+	MOVQ  dstStride+24(FP), CX
+	SHLQ  $0x02, CX
+	MOVQ  src_base+32(FP), DX
+	MOVQ  srcStride+56(FP), BX
+	SHLQ  $0x02, BX
+	MOVQ  cols+72(FP), SI
+	MOVQ  rows+64(FP), DI
+	TESTQ DI, DI
+	JZ    done2
 
-loop2:
-	VMOVUPS   (CX)(SI*4), Z0
-	VPSRLD    $0x10, Z0, Z1
-	VANDPS    constantsAVX512<>+0(SB), Z1, Z1
-	VPADDD    constantsAVX512<>+64(SB), Z0, Z10
-	VPADDD    Z1, Z10, Z1
-	VCMPPS    $0x03, Z0, Z0, K1
-	VORPS     constantsAVX512<>+128(SB), Z0, Z0
-	VBLENDMPS Z0, Z1, K1, Z2
-	VPSRLD    $0x10, Z2, Z0
-	VMOVUPS   (DX)(SI*4), Z1
-	VPSRLD    $0x10, Z1, Z10
-	VANDPS    constantsAVX512<>+0(SB), Z10, Z10
-	VPADDD    constantsAVX512<>+64(SB), Z1, Z11
-	VPADDD    Z10, Z11, Z10
-	VCMPPS    $0x03, Z1, Z1, K1
-	VORPS     constantsAVX512<>+128(SB), Z1, Z1
-	VBLENDMPS Z1, Z10, K1, Z3
-	VANDPS    constantsAVX512<>+192(SB), Z3, Z1
-	VORPS     Z1, Z0, Z0
-	VMOVUPS   Z0, (AX)(SI*4)
-	VMOVUPS   64(CX)(SI*4), Z0
-	VPSRLD    $0x10, Z0, Z1
-	VANDPS    constantsAVX512<>+0(SB), Z1, Z1
-	VPADDD    constantsAVX512<>+64(SB), Z0, Z10
-	VPADDD    Z1, Z10, Z1
-	VCMPPS    $0x03, Z0, Z0, K1
-	VORPS     constantsAVX512<>+128(SB), Z0, Z0
-	VBLENDMPS Z0, Z1, K1, Z4
-	VPSRLD    $0x10, Z4, Z0
-	VMOVUPS   64(DX)(SI*4), Z1
-	VPSRLD    $0x10, Z1, Z10
-	VANDPS    constantsAVX512<>+0(SB), Z10, Z10
-	VPADDD    constantsAVX512<>+64(SB), Z1, Z11
-	VPADDD    Z10, Z11, Z10
-	VCMPPS    $0x03, Z1, Z1, K1
-	VORPS     constantsAVX512<>+128(SB), Z1, Z1
-	VBLENDMPS Z1, Z10, K1, Z5
-	VANDPS    constantsAVX512<>+192(SB), Z5, Z1
-	VORPS     Z1, Z0, Z0
-	VMOVUPS   Z0, 64(AX)(SI*4)
-	ADDQ      $+32, SI
-	CMPQ      SI, DI
-	JLT       loop2
-
-done3:
-	CMPQ SI, BX
-	JE   done1
-	MOVQ BX, DI
-	ANDQ $-16, DI
-	CMPQ SI, DI
+loop1:
+	XORL R8, R8
+	MOVQ SI, R9
+	ANDQ $-32, R9
+	CMPQ R8, R9
 	JGE  done5
 
 loop4:
-	VMOVUPS   (CX)(SI*4), Z0
-	VPSRLD    $0x10, Z0, Z1
-	VANDPS    constantsAVX512<>+0(SB), Z1, Z1
-	VPADDD    constantsAVX512<>+64(SB), Z0, Z2
-	VPADDD    Z1, Z2, Z1
-	VCMPPS    $0x03, Z0, Z0, K1
-	VORPS     constantsAVX512<>+128(SB), Z0, Z0
-	VBLENDMPS Z0, Z1, K1, Z6
-	VPSRLD    $0x10, Z6, Z0
-	VMOVUPS   (DX)(SI*4), Z1
-	VPSRLD    $0x10, Z1, Z2
-	VANDPS    constantsAVX512<>+0(SB), Z2, Z2
-	VPADDD    constantsAVX512<>+64(SB), Z1, Z3
-	VPADDD    Z2, Z3, Z2
-	VCMPPS    $0x03, Z1, Z1, K1
-	VORPS     constantsAVX512<>+128(SB), Z1, Z1
-	VBLENDMPS Z1, Z2, K1, Z7
-	VANDPS    constantsAVX512<>+192(SB), Z7, Z1
-	VORPS     Z1, Z0, Z0
-	VMOVUPS   Z0, (AX)(SI*4)
-	ADDQ      $+16, SI
-	CMPQ      SI, DI
-	JLT       loop4
+	LEAQ       (DX)(BX*4), R10
+	PREFETCHT0 (R10)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z6
+	VPADDD     Z1, Z6, Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K1, Z2
+	VANDPS     constantsAVX512<>+192(SB), Z2, Z0
+	VMOVUPS    Z0, (AX)(R8*4)
+	LEAQ       (DX)(BX*4), R10
+	PREFETCHT0 64(R10)(R8*4)
+	VMOVUPS    64(DX)(R8*4), Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z6
+	VPADDD     Z1, Z6, Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K1, Z3
+	VANDPS     constantsAVX512<>+192(SB), Z3, Z0
+	VMOVUPS    Z0, 64(AX)(R8*4)
+	ADDQ       $+32, R8
+	CMPQ       R8, R9
+	JLT        loop4
 
 done5:
-	CMPQ      SI, BX
-	JE        done1
-	SUBQ      SI, BX
-	MOVL      $-1, DI
-	BZHIL     BX, DI, DI
-	KMOVW     DI, K1
-	VMOVUPS.Z (CX)(SI*4), K1, Z0
-	VPSRLD    $0x10, Z0, Z1
-	VANDPS    constantsAVX512<>+0(SB), Z1, Z1
-	VPADDD    constantsAVX512<>+64(SB), Z0, Z2
-	VPADDD    Z1, Z2, Z1
-	VCMPPS    $0x03, Z0, Z0, K2
-	VORPS     constantsAVX512<>+128(SB), Z0, Z0
-	VBLENDMPS Z0, Z1, K2, Z8
-	VPSRLD    $0x10, Z8, Z0
-	VMOVUPS.Z (DX)(SI*4), K1, Z1
-	VPSRLD    $0x10, Z1, Z2
-	VANDPS    constantsAVX512<>+0(SB), Z2, Z2
-	VPADDD    constantsAVX512<>+64(SB), Z1, Z3
-	VPADDD    Z2, Z3, Z2
-	VCMPPS    $0x03, Z1, Z1, K2
-	VORPS     constantsAVX512<>+128(SB), Z1, Z1
-	VBLENDMPS Z1, Z2, K2, Z9
-	VANDPS    constantsAVX512<>+192(SB), Z9, Z1
-	VORPS     Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (AX)(SI*4)
+	CMPQ R8, SI
+	JE   done3
+	MOVQ SI, R9
+	ANDQ $-16, R9
+	CMPQ R8, R9
+	JGE  done7
 
-done1:
+loop6:
+	LEAQ       (DX)(BX*4), R10
+	PREFETCHT0 (R10)(R8*4)
+	VMOVUPS    (DX)(R8*4), Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z6
+	VPADDD     Z1, Z6, Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K1, Z4
+	VANDPS     constantsAVX512<>+192(SB), Z4, Z0
+	VMOVUPS    Z0, (AX)(R8*4)
+	ADDQ       $+16, R8
+	CMPQ       R8, R9
+	JLT        loop6
+
+done7:
+	CMPQ       R8, SI
+	JE         done3
+	MOVQ       SI, R9
+	SUBQ       R8, R9
+	MOVL       $-1, R10
+	BZHIL      R9, R10, R10
+	KMOVW      R10, K1
+	LEAQ       (DX)(BX*4), R9
+	PREFETCHT0 (R9)(R8*4)
+	VMOVUPS.Z  (DX)(R8*4), K1, Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z6
+	VPADDD     Z1, Z6, Z1
+	VCMPPS     $0x03, Z0, Z0, K2
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K2, Z5
+	VANDPS     constantsAVX512<>+192(SB), Z5, Z0
+	VMOVUPS    Z0, K1, (AX)(R8*4)
+
+done3:
+	ADDQ CX, AX
+	ADDQ BX, DX
+	DECQ DI
+	JNZ  loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func pairAVX512(dst []float32, dstStride int, src []float32, srcStride int, rows int, cols int, partner int)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·pairAVX512(SB), NOSPLIT, $0-88
+	MOVQ  partner+80(FP), AX
+	MOVQ  dst_base+0(FP), CX
+	MOVQ  dstStride+24(FP), DX
+	SHLQ  $0x02, DX
+	MOVQ  src_base+32(FP), BX
+	MOVQ  srcStride+56(FP), SI
+	SHLQ  $0x02, SI
+	MOVQ  cols+72(FP), DI
+	MOVQ  rows+64(FP), R8
+	TESTQ R8, R8
+	JZ    done2
+
+loop1:
+	XORL R9, R9
+	MOVQ DI, R10
+	ANDQ $-32, R10
+	CMPQ R9, R10
+	JGE  done5
+
+loop4:
+	LEAQ       (BX)(SI*4), R11
+	PREFETCHT0 (R11)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z10
+	VPADDD     Z1, Z10, Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K1, Z2
+	LEAQ       (BX)(AX*4), R11
+	VMOVUPS    (R11)(R9*4), Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z10
+	VPADDD     Z1, Z10, Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K1, Z3
+	VPSRLD     $0x10, Z2, Z0
+	VANDPS     constantsAVX512<>+192(SB), Z3, Z1
+	VORPS      Z1, Z0, Z0
+	VMOVUPS    Z0, (CX)(R9*4)
+	LEAQ       (BX)(SI*4), R11
+	PREFETCHT0 64(R11)(R9*4)
+	VMOVUPS    64(BX)(R9*4), Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z10
+	VPADDD     Z1, Z10, Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K1, Z4
+	LEAQ       (BX)(AX*4), R11
+	VMOVUPS    64(R11)(R9*4), Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z10
+	VPADDD     Z1, Z10, Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K1, Z5
+	VPSRLD     $0x10, Z4, Z0
+	VANDPS     constantsAVX512<>+192(SB), Z5, Z1
+	VORPS      Z1, Z0, Z0
+	VMOVUPS    Z0, 64(CX)(R9*4)
+	ADDQ       $+32, R9
+	CMPQ       R9, R10
+	JLT        loop4
+
+done5:
+	CMPQ R9, DI
+	JE   done3
+	MOVQ DI, R10
+	ANDQ $-16, R10
+	CMPQ R9, R10
+	JGE  done7
+
+loop6:
+	LEAQ       (BX)(SI*4), R11
+	PREFETCHT0 (R11)(R9*4)
+	VMOVUPS    (BX)(R9*4), Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z10
+	VPADDD     Z1, Z10, Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K1, Z6
+	LEAQ       (BX)(AX*4), R11
+	VMOVUPS    (R11)(R9*4), Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z10
+	VPADDD     Z1, Z10, Z1
+	VCMPPS     $0x03, Z0, Z0, K1
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K1, Z7
+	VPSRLD     $0x10, Z6, Z0
+	VANDPS     constantsAVX512<>+192(SB), Z7, Z1
+	VORPS      Z1, Z0, Z0
+	VMOVUPS    Z0, (CX)(R9*4)
+	ADDQ       $+16, R9
+	CMPQ       R9, R10
+	JLT        loop6
+
+done7:
+	CMPQ       R9, DI
+	JE         done3
+	MOVQ       DI, R10
+	SUBQ       R9, R10
+	MOVL       $-1, R11
+	BZHIL      R10, R11, R11
+	KMOVW      R11, K1
+	LEAQ       (BX)(SI*4), R10
+	PREFETCHT0 (R10)(R9*4)
+	VMOVUPS.Z  (BX)(R9*4), K1, Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z10
+	VPADDD     Z1, Z10, Z1
+	VCMPPS     $0x03, Z0, Z0, K2
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K2, Z8
+	LEAQ       (BX)(AX*4), R10
+	VMOVUPS.Z  (R10)(R9*4), K1, Z0
+	VPSRLD     $0x10, Z0, Z1
+	VANDPS     constantsAVX512<>+0(SB), Z1, Z1
+	VPADDD     constantsAVX512<>+64(SB), Z0, Z10
+	VPADDD     Z1, Z10, Z1
+	VCMPPS     $0x03, Z0, Z0, K2
+	VORPS      constantsAVX512<>+128(SB), Z0, Z0
+	VBLENDMPS  Z0, Z1, K2, Z9
+	VPSRLD     $0x10, Z8, Z0
+	VANDPS     constantsAVX512<>+192(SB), Z9, Z1
+	VORPS      Z1, Z0, Z0
+	VMOVUPS    Z0, K1, (CX)(R9*4)
+
+done3:
+	ADDQ DX, CX
+	ADDQ SI, BX
+	DECQ R8
+	JNZ  loop1
+
+done2:
 	VZEROUPPER
 	RET
 

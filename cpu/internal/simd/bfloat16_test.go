@@ -16,11 +16,13 @@ func TestRoundAndPair(t *testing.T) {
 		src = append(src, math.Float32frombits(cases[i%len(cases)].bits))
 	}
 	for _, set := range Supported() {
-		rounded, pairs := make([]float32, len(src)-1), make([]float32, len(src)-1)
-		set.Round(rounded, src)
-		set.Pair(pairs, src, src[1:])
+		const rows, cols, stride = 3, 19, 20
+		rounded, pairs := make([]float32, rows*cols), make([]float32, rows*cols)
+		set.Round(rounded, cols, src, stride, rows, cols)
+		set.Pair(pairs, cols, src, stride, rows, cols, 1)
 		for i := range rounded {
-			low, high := cases[i%len(cases)].want, cases[(i+1)%len(cases)].want
+			at := i/cols*stride + i%cols
+			low, high := cases[at%len(cases)].want, cases[(at+1)%len(cases)].want
 			if got, pair := math.Float32bits(rounded[i]), math.Float32bits(pairs[i]); got != low<<16 || pair != high<<16|low {
 				t.Errorf("%s: element %d rounds to %#x and pairs to %#x, want the halves %#x and %#x", set.Name, i, got, pair, low, high)
 			}

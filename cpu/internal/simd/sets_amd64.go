@@ -4,9 +4,11 @@ package simd
 
 import (
 	"math/bits"
+	"slices"
 	"sync"
 	"unsafe"
 
+	"github.com/klauspost/cpuid/v2"
 	"golang.org/x/sys/cpu"
 )
 
@@ -25,9 +27,23 @@ var supported = sync.OnceValue(func() []*Set {
 		wide := narrow.with("avx512", 16, 64, loopsAVX512)
 		wide.Strided = true
 		sets = append(sets, wide.complete())
+		if has.HasAVX512BF16 {
+			sets = withPairs(sets, wide)
+		}
 	}
 	return sets
 })
+
+// withPairs adds the set that uses VDPBF16PS. It is the fastest only on AMD's processors: Intel's Golden Cove
+// takes as long for one as for four FMAs, which do twice its work.
+func withPairs(sets []*Set, wide *assembly) []*Set {
+	pairs, place := wide.complete(), len(sets)-1
+	pairs.Name, pairs.MultiplyPairs = "avx512bf16", func(p *Product) { wide.multiply(&wide.pairTiles, p) }
+	if cpuid.CPU.VendorID == cpuid.AMD {
+		place++
+	}
+	return slices.Insert(sets, place, pairs)
+}
 
 // assembly is what the generated code provides. Its conversions take only whole Groups.
 type assembly struct {
@@ -59,9 +75,7 @@ type tile func(c, a, b, bias *float32, p *Product, cols, count, cNext, aNext, bN
 func (a *assembly) complete() *Set {
 	s := a.Set
 	s.Multiply, s.Transpose = func(p *Product) { a.multiply(&a.tiles, p) }, a.transpose
-	if s.MultiplyPairs = nil; a.pairTiles[0][0].whole != nil && cpu.X86.HasAVX512BF16 {
-		s.MultiplyPairs = func(p *Product) { a.multiply(&a.pairTiles, p) }
-	}
+	s.MultiplyPairs = nil
 	s.ToBFloat16, s.FromBFloat16 = withTail(a.ToBFloat16, toBFloat16), withTail(a.FromBFloat16, fromBFloat16)
 	s.ToFloat16, s.FromFloat16 = withTail(a.ToFloat16, toFloat16), withTail(a.FromFloat16, fromFloat16)
 	s.FixedAdd = func(total []int64, x []float32, limit float32) bool {

@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+
+	"github.com/mmcloughlin/avo/reg"
 )
 
 func init() {
 	families["bfloat16"] = func(g *generator) {
+		g.round()
 		g.pair()
 		if g.wide() {
 			g.tiles(true)
-		} else {
-			g.function("Round", "(dst, src []float32)")
-			g.mapEach(2, func(x vector) vector { return g.upperHalf(g.roundedUp(x)) })
 		}
 	}
 }
@@ -29,13 +29,33 @@ func (g *generator) roundedUp(x vector) vector {
 
 func (g *generator) upperHalf(x vector) vector { return g.apply(g.VANDPS, x, g.bits(0xffff_0000)) }
 
-func (g *generator) pair() {
-	g.function("Pair", "(dst, low, high []float32)")
-	dst, low, high := g.base("dst"), g.base("low"), g.base("high")
-	g.each(g.length("dst"), 2, func(s span) {
-		s.put(dst, g.apply(g.VORPS, g.apply(g.VPSRLD, g.roundedUp(s.get(low)), imm8(16)), g.upperHalf(g.roundedUp(s.get(high)))))
+// mapRows finishes a function that stores f of each span of the matrix src in dst.
+func (g *generator) mapRows(f func(s span, src reg.GPVirtual) vector) {
+	dst, dstStride, src, srcStride, cols := g.base("dst"), g.stride("dstStride"), g.base("src"), g.stride("srcStride"), g.param("cols")
+	g.repeat(g.param("rows"), func() {
+		g.each(cols, 2, func(s span) {
+			// The stride is in bytes, so this is four rows on.
+			g.PREFETCHT0(s.at(g.beyond(src, srcStride)))
+			s.put(dst, f(s, src))
+		})
+		g.ADDQ(dstStride, dst)
+		g.ADDQ(srcStride, src)
 	})
 	g.end()
+}
+
+func (g *generator) round() {
+	g.function("Round", "(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)")
+	g.mapRows(func(s span, src reg.GPVirtual) vector { return g.upperHalf(g.roundedUp(s.get(src))) })
+}
+
+func (g *generator) pair() {
+	g.function("Pair", "(dst []float32, dstStride int, src []float32, srcStride, rows, cols, partner int)")
+	partner := g.param("partner")
+	g.mapRows(func(s span, src reg.GPVirtual) vector {
+		low, high := g.roundedUp(s.get(src)), g.roundedUp(s.get(g.beyond(src, partner)))
+		return g.apply(g.VORPS, g.apply(g.VPSRLD, low, imm8(16)), g.upperHalf(high))
+	})
 }
 
 // addPairProducts emits VDPBF16PS, which neither avo nor Go's assembler knows. An instruction with
