@@ -1,5 +1,9 @@
 package pipe
 
+import "github.com/gopipe/gopipe/internal/room"
+
+type shelf = room.Shelf
+
 // Batch holds several examples, a padded column a field. Its memory is reused from read to read;
 // the zero value is ready to be read into.
 type Batch struct {
@@ -7,6 +11,8 @@ type Batch struct {
 	IDs     []int64
 	Tags    Strings
 	Columns []Column
+
+	shelf
 }
 
 // Len returns the number of examples.

@@ -1,7 +1,7 @@
 package pipe
 
 import (
-	"github.com/gopipe/gopipe/pipe/internal/room"
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/sharding"
 )
 
@@ -44,13 +44,14 @@ func longest(lengths []int32, entries []uint32) (steps int) {
 
 // scaleFrom compares the extent with a batch that is not empty.
 func (e *extent) scaleFrom(batch *Batch) room.Scale {
-	mostValues, mostInRow, inRow := 1, 1, 1
+	var mostValues, mostInRow, inRow int
 	for i := range batch.Columns {
-		column := &batch.Columns[i]
-		size := column.StepSize()
-		mostValues, mostInRow, inRow = mostValues+e.steps[i]*size, mostInRow+e.width[i]*size, inRow+column.Width*size
+		if column := &batch.Columns[i]; column.Sequence {
+			size := column.StepSize()
+			mostValues, mostInRow, inRow = mostValues+e.steps[i]*size, mostInRow+e.width[i]*size, inRow+column.Width*size
+		}
 	}
-	ratio := func(a, b int) float64 { return float64(a) / float64(b) }
+	ratio := func(a, b int) float64 { return max(float64(a)/float64(max(b, 1)), 1) }
 	return room.Scale{Rows: e.rows, Content: ratio(mostValues, batch.Len()*inRow), PerRow: ratio(e.rows, batch.Len()), Longest: ratio(mostInRow, inRow)}
 }
 
@@ -74,20 +75,36 @@ func (e *extent) reserve(batch *lentBatch, w *workspace) {
 }
 
 func (w *workspace) reserve(scale room.Scale) {
+	scale.Batch = func(inner room.Shelved) {
+		batch := inner.(*Batch)
+		batch.IDs = room.For(batch.IDs, scale.Rows)
+		batch.Tags.reserve(scale.PerRow)
+		reserveUnplanned(batch.Columns, scale)
+		reserveScratch(room.Kept(batch), scale)
+	}
+	scale.Batch(&w.raw)
+	reserveUnplanned(w.derived, scale)
 	rows := &w.rows
-	w.raw.IDs, rows.examples, rows.chunks = room.For(w.raw.IDs, scale.Rows), room.For(rows.examples, scale.Rows), room.For(rows.chunks, scale.Rows)
+	rows.examples, rows.chunks = room.For(rows.examples, scale.Rows), room.For(rows.chunks, scale.Rows)
 	rows.counts = room.For(rows.counts, len(w.derived))
-	for _, columns := range [...][]Column{w.raw.Columns, w.derived} {
-		for i := range columns {
-			// A column without rows is written in the batch's memory, or not at all.
-			if c := &columns[i]; len(c.Lengths) > 0 && c.Sequence {
-				c.reserve(scale, float64(len(c.Lengths)*c.Width)*scale.Content)
-			} else if len(c.Lengths) > 0 {
-				c.reserve(scale, float64(scale.Rows))
-			}
+	reserveScratch(rows.scratch, scale)
+}
+
+// reserveUnplanned takes columns whose lengths the plan does not know to grow as the batch does.
+func reserveUnplanned(columns []Column, scale room.Scale) {
+	for i := range columns {
+		switch c := &columns[i]; {
+		case len(c.Lengths) == 0: // It is written in another's memory, or not at all.
+		case c.Sequence:
+			c.reserve(scale, float64(len(c.Lengths)*c.Width)*scale.Content)
+		default:
+			c.reserve(scale, float64(scale.Rows))
 		}
 	}
-	for _, scratch := range rows.scratch {
+}
+
+func reserveScratch(all []any, scale room.Scale) {
+	for _, scratch := range all {
 		if scratch, ok := scratch.(room.Reserver); ok {
 			scratch.Reserve(scale)
 		}

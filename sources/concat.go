@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/sources/internal/gather"
 )
@@ -32,8 +33,7 @@ type concatenation struct {
 	ends   []int64
 	fields []pipe.Field
 	// alike marks the parts whose batches need no conversion.
-	alike   []bool
-	scratch sync.Pool
+	alike []bool
 
 	mu      sync.Mutex
 	lengths map[string][]int32
@@ -61,7 +61,6 @@ func concatenate(ctx context.Context, parts []pipe.Source, names []string) (*con
 
 func newConcatenation(parts []pipe.Source, fields []pipe.Field) *concatenation {
 	c := &concatenation{parts: slices.Clone(parts), fields: fields, lengths: map[string][]int32{}}
-	c.scratch.New = func() any { return new(concatScratch) }
 	total := int64(0)
 	for _, part := range parts {
 		total += int64(part.Len())
@@ -153,6 +152,14 @@ type concatScratch struct {
 	picks   []gather.Pick
 }
 
+// Reserve implements room.Reserver.
+func (s *concatScratch) Reserve(scale room.Scale) {
+	s.wanted, s.locals, s.picks = room.For(s.wanted, scale.Rows), room.For(s.locals, scale.Rows), room.For(s.picks, scale.Rows)
+	for _, batch := range s.batches {
+		scale.Batch(batch)
+	}
+}
+
 type wantedRow struct {
 	row, part int
 	local     int64
@@ -162,8 +169,8 @@ func (c *concatenation) Read(ctx context.Context, ids []int64, dst *pipe.Batch) 
 	if err := gather.CheckIDs(ids, c.Len()); err != nil {
 		return err
 	}
-	s := c.scratch.Get().(*concatScratch)
-	defer c.scratch.Put(s)
+	s := room.Take[concatScratch](dst)
+	defer room.Put(dst, s)
 	s.wanted = s.wanted[:0]
 	for row, id := range ids {
 		part, local := c.locate(id)

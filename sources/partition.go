@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/sources/internal/gather"
 )
@@ -65,12 +66,15 @@ func (p *partitioned) Lengths(ctx context.Context, field string) ([]int32, error
 }
 
 func (p *partitioned) Read(ctx context.Context, ids []int64, dst *pipe.Batch) error {
-	stored := batches.Get().(*pipe.Batch)
-	defer batches.Put(stored)
+	s := room.Take[innerBatch](dst)
+	defer room.Put(dst, s)
+	stored := &s.Batch
+	dst.Reset(p.fields, ids)
+	gather.LendColumns(stored, dst, p.Source.Fields())
+	dst.Tags, stored.Tags = stored.Tags, dst.Tags
 	if err := p.Source.Read(ctx, ids, stored); err != nil {
 		return err
 	}
-	dst.Reset(p.fields, ids)
 	dst.Tags, stored.Tags = stored.Tags, dst.Tags
 	gather.TakeColumns(dst, stored)
 	for _, part := range p.partitions {

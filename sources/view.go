@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/sources/internal/gather"
 )
@@ -86,7 +86,11 @@ func (v *view) Lengths(ctx context.Context, field string) ([]int32, error) {
 	return v.base.Lengths(ctx, v.inner[i])
 }
 
-var batches = sync.Pool{New: func() any { return new(pipe.Batch) }}
+// innerBatch is what a source that wraps another has that one read into.
+type innerBatch struct{ pipe.Batch }
+
+// Reserve implements room.Reserver.
+func (b *innerBatch) Reserve(scale room.Scale) { scale.Batch(&b.Batch) }
 
 func (v *view) Read(ctx context.Context, ids []int64, dst *pipe.Batch) error {
 	if v.whole {
@@ -94,22 +98,33 @@ func (v *view) Read(ctx context.Context, ids []int64, dst *pipe.Batch) error {
 			return err
 		}
 	} else {
-		all := batches.Get().(*pipe.Batch)
-		defer batches.Put(all)
+		s := room.Take[innerBatch](dst)
+		defer room.Put(dst, s)
+		all := &s.Batch
+		all.Reset(v.reader.Fields(), nil)
+		dst.Reset(v.fields, ids)
+		// Trading before the read too leaves each column the memory that was sized for it.
+		v.trade(dst, all)
 		if err := v.reader.Read(ctx, ids, all); err != nil {
 			return err
 		}
-		dst.Reset(v.fields, ids)
-		dst.Tags, all.Tags = all.Tags, dst.Tags
-		for i, name := range v.inner {
-			from := all.Column(name)
-			dst.Columns[i], *from = *from, dst.Columns[i]
-		}
+		v.trade(dst, all)
 	}
 	for i := range dst.Columns {
 		dst.Columns[i].Name = v.fields[i].Name
 	}
 	return nil
+}
+
+// trade swaps dst's tags and columns with those that they show of all, which has the reader's fields.
+func (v *view) trade(dst, all *pipe.Batch) {
+	dst.Tags, all.Tags = all.Tags, dst.Tags
+	for i, name := range v.inner {
+		from := all.Column(name)
+		field := from.Field
+		dst.Columns[i], *from = *from, dst.Columns[i]
+		from.Field = field
+	}
 }
 
 func expect(source pipe.Source, ids []int64) {

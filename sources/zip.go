@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/sources/internal/gather"
 )
@@ -133,17 +134,22 @@ type zipScratch struct {
 	ids   []int64
 }
 
-var zipScratches = sync.Pool{New: func() any { return new(zipScratch) }}
+// Reserve implements room.Reserver.
+func (s *zipScratch) Reserve(scale room.Scale) {
+	s.ids = room.For(s.ids, scale.Rows)
+	scale.Batch(&s.batch)
+}
 
 func (z *zipped) Read(ctx context.Context, ids []int64, dst *pipe.Batch) error {
 	if err := gather.CheckIDs(ids, z.Len()); err != nil {
 		return err
 	}
-	s := zipScratches.Get().(*zipScratch)
-	defer zipScratches.Put(s)
+	s := room.Take[zipScratch](dst)
+	defer room.Put(dst, s)
 	s.ids = slices.Grow(s.ids[:0], len(ids))
 	dst.Reset(z.fields, ids)
 	for p, part := range z.parts {
+		gather.LendColumns(&s.batch, dst, part.Fields())
 		if err := part.Read(ctx, z.translate(p, ids, s.ids), &s.batch); err != nil {
 			return err
 		}

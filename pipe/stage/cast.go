@@ -9,8 +9,8 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/pipe"
-	"github.com/gopipe/gopipe/pipe/internal/room"
 	"github.com/gopipe/gopipe/pipe/internal/tokens"
 )
 
@@ -83,8 +83,8 @@ type caster[T pipe.Number] struct {
 // Reserve implements room.Reserver.
 func (s *caster[T]) Reserve(scale room.Scale) {
 	s.Splitter.Reserve(scale)
-	s.values, s.text = room.Times(s.values, max(scale.Content, scale.PerRow)), room.Longer(s.text, scale)
-	s.signed, s.unsigned, s.floats = room.Longer(s.signed, scale), room.Longer(s.unsigned, scale), room.Longer(s.floats, scale)
+	s.values, s.text = room.Times(s.values, max(scale.Content, scale.PerRow)), room.Longer(s.text, scale.Longest)
+	s.signed, s.unsigned, s.floats = room.Longer(s.signed, scale.Longest), room.Longer(s.unsigned, scale.Longest), room.Longer(s.floats, scale.Longest)
 }
 
 func castTo[T pipe.Number](c Cast) applyFunc {

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/internal/suggest"
 	"github.com/gopipe/gopipe/pipe"
-	"github.com/gopipe/gopipe/pipe/internal/room"
 	"github.com/gopipe/gopipe/pipe/internal/tokens"
 )
 
@@ -152,7 +152,7 @@ func (s *encodeScratch) Reserve(scale room.Scale) {
 	s.ids, s.lossy = room.Times(s.ids, scale.Content), room.For(s.lossy, scale.Rows)
 	// The first batch may have had no lossy row, whose text token takes.
 	const rowBytes = 512
-	s.token, s.numbers = room.For(room.Longer(s.token, scale), rowBytes), room.Longer(s.numbers, scale)
+	s.token, s.numbers = room.For(room.Longer(s.token, scale.Longest), rowBytes), room.Longer(s.numbers, scale.Longest)
 }
 
 func (s *encodeScratch) markLossy(row int) {

@@ -8,9 +8,9 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/pipe/internal/mel"
-	"github.com/gopipe/gopipe/pipe/internal/room"
 )
 
 // LogMel turns a waveform into float32[time, Bands]: the natural logarithm of the power in triangles
@@ -88,7 +88,7 @@ type melScratch struct {
 }
 
 // Reserve implements room.Reserver.
-func (s *melScratch) Reserve(scale room.Scale) { s.samples = room.Longer(s.samples, scale) }
+func (s *melScratch) Reserve(scale room.Scale) { s.samples = room.Longer(s.samples, scale.Longest) }
 
 func (s *melScratch) mono(wave *pipe.Column, row int) []float64 {
 	s.samples = pipe.AppendRow(s.samples[:0], wave, row)

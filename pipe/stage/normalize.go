@@ -10,8 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/pipe"
-	"github.com/gopipe/gopipe/pipe/internal/room"
 )
 
 // Normalize gives each channel of a float field mean 0 and variance 1, as float32. A channel that
@@ -194,7 +194,7 @@ type normalizeScratch struct {
 }
 
 // Reserve implements room.Reserver.
-func (s *normalizeScratch) Reserve(scale room.Scale) { s.values = room.Longer(s.values, scale) }
+func (s *normalizeScratch) Reserve(scale room.Scale) { s.values = room.Longer(s.values, scale.Longest) }
 
 func (m moments) normalize(in []*pipe.Column, out *pipe.Column, rows *pipe.Rows) error {
 	s := pipe.Scratch[normalizeScratch](rows)

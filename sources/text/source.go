@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/sources"
 	"github.com/gopipe/gopipe/sources/internal/gather"
@@ -104,7 +104,11 @@ type scratch struct {
 	tags    pipe.Batch
 }
 
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
+// Reserve implements room.Reserver.
+func (s *scratch) Reserve(scale room.Scale) {
+	s.starts = room.For(s.starts, scale.Rows)
+	scale.Batch(&s.tags)
+}
 
 // read fills dst, which has been reset for its examples, from the records at work.starts.
 func (s *selection) read(r reader, data []byte, firstRow int64, work *scratch, dst *pipe.Batch) error {
@@ -179,8 +183,8 @@ func (s *source) Read(ctx context.Context, ids []int64, dst *pipe.Batch) error {
 	if err := errors.Join(ctx.Err(), gather.CheckIDs(ids, s.Len())); err != nil {
 		return err
 	}
-	work := scratches.Get().(*scratch)
-	defer scratches.Put(work)
+	work := room.Take[scratch](dst)
+	defer room.Put(dst, work)
 	work.starts = work.starts[:0]
 	for _, id := range ids {
 		work.starts = append(work.starts, s.starts[id])

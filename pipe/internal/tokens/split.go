@@ -6,7 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/gopipe/gopipe/pipe/internal/room"
+	"github.com/gopipe/gopipe/internal/room"
 )
 
 // Splitter cuts text into tokens. It reuses its memory, and is not safe for concurrent use.
@@ -21,8 +21,8 @@ type Splitter struct {
 
 // Reserve implements room.Reserver.
 func (s *Splitter) Reserve(scale room.Scale) {
-	s.tokens, s.words = room.Longer(s.tokens, scale), room.Longer(s.words, scale)
-	s.pieces, s.ends, s.symbols = room.Longer(s.pieces, scale), room.Longer(s.ends, scale), room.Longer(s.symbols, scale)
+	s.tokens, s.words = room.Longer(s.tokens, scale.Longest), room.Longer(s.words, scale.Longest)
+	s.pieces, s.ends, s.symbols = room.Longer(s.pieces, scale.Longest), room.Longer(s.ends, scale.Longest), room.Longer(s.symbols, scale.Longest)
 }
 
 // Chars returns the code points of valid UTF-8 text. Like all results, they last until the next call.

@@ -66,3 +66,16 @@ func TakeColumns(dst, src *pipe.Batch) {
 		}
 	}
 }
+
+// LendColumns has a read of fields into inner use the memory of dst's columns of the same names,
+// which TakeColumns then brings back. So each column keeps the memory that was sized for it.
+func LendColumns(inner, dst *pipe.Batch, fields []pipe.Field) {
+	inner.Reset(fields, nil)
+	for i := range fields {
+		if own := dst.Column(fields[i].Name); own != nil {
+			lent := &inner.Columns[i]
+			*own, *lent = *lent, *own
+			own.Field = lent.Field
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/gopipe/gopipe/internal/room"
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/sources"
 	"github.com/gopipe/gopipe/sources/internal/cell"
@@ -241,15 +242,20 @@ type scratch struct {
 	copied  []byte
 }
 
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
+// Reserve implements room.Reserver.
+func (s *scratch) Reserve(scale room.Scale) {
+	s.places, s.pieces, s.cells = room.For(s.places, scale.Rows), room.For(s.pieces, scale.Rows), room.For(s.cells, scale.Rows)
+	s.copied = room.Longer(s.copied, max(scale.Content, scale.PerRow))
+	scale.Batch(&s.tags)
+}
 
 // Read implements pipe.Source.
 func (s *Source) Read(ctx context.Context, ids []int64, dst *pipe.Batch) error {
 	if err := errors.Join(ctx.Err(), gather.CheckIDs(ids, s.Len())); err != nil {
 		return err
 	}
-	work := scratches.Get().(*scratch)
-	defer scratches.Put(work)
+	work := room.Take[scratch](dst)
+	defer room.Put(dst, work)
 	dst.Reset(s.fields, ids)
 	work.columns = work.columns[:0]
 	for i := range dst.Columns {

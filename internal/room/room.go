@@ -21,9 +21,11 @@ type Scale struct {
 	Content, PerRow float64
 	// Longest multiplies what holds one example at a time.
 	Longest float64
+	// Batch reserves a *pipe.Batch that is part of some scratch memory.
+	Batch func(Shelved)
 }
 
-// Reserver is a stage's scratch memory that grows with the batch.
+// Reserver is a source's or a stage's scratch memory that grows with the batch.
 type Reserver interface{ Reserve(Scale) }
 
 // Bytes returns the capacity for a buffer that is expected to need so many bytes.
@@ -37,9 +39,9 @@ func For[T any](values []T, n int) []T { return grown(values, float64(n)) }
 // Times returns values with room for about factor times as many.
 func Times[T any](values []T, factor float64) []T { return grown(values, factor*float64(len(values))) }
 
-// Longer returns scratch, which has held each example of a batch in turn, with room for the longest of all.
-func Longer[T any](scratch []T, scale Scale) []T {
-	return grown(scratch, scale.Longest*float64(cap(scratch)))
+// Longer returns scratch, which has held several things in turn, with room for about factor times the longest.
+func Longer[T any](scratch []T, factor float64) []T {
+	return grown(scratch, factor*float64(cap(scratch)))
 }
 
 func grown[T any](values []T, n float64) []T {
