@@ -2,7 +2,7 @@ package pipe
 
 import "github.com/gopipe/gopipe/internal/room"
 
-type shelf = room.Shelf
+type shelf = room.Shelf //nolint:unused // embedded under this name, it stays unexported
 
 // Batch holds several examples, a padded column a field. Its memory is reused from read to read;
 // the zero value is ready to be read into.
@@ -12,7 +12,7 @@ type Batch struct {
 	Tags    Strings
 	Columns []Column
 
-	shelf
+	shelf //nolint:unused // package room reaches it through its method
 }
 
 // Len returns the number of examples.

@@ -116,3 +116,35 @@ func TestAFailedRunTidiesUpAfterItsSlowBackgroundWork(t *testing.T) {
 	config.Extensions = nil
 	run(t, stoppedAfter(config, 1), 1)
 }
+
+// The state is written from where training keeps it, and the checkpoint is finished only steps later.
+func TestACheckpointBehindSlowWorkHoldsItsOwnStep(t *testing.T) {
+	stopped := stoppedAfter(tinytask.Config(t), 2)
+	run(t, stopped, 2)
+
+	config := stoppedAfter(fresh(t, stopped), 5)
+	config.Checkpoints.When = steps.When{after(2)}
+	trainedOn := make(chan struct{})
+	config.Extensions = []steps.Extension{
+		hook("trained on", after(4), func(_ context.Context, r *steps.Rank) error {
+			if r.Number() == 0 {
+				close(trainedOn)
+			}
+			return nil
+		}),
+		inBackground(steps.BackgroundHook{Name: "slow", When: after(1), Run: func(ctx context.Context, _ steps.Snapshot) error {
+			select {
+			case <-trainedOn:
+			case <-ctx.Done():
+			}
+			return ctx.Err()
+		}}),
+	}
+	run(t, config, 2)
+	for _, name := range []string{"model", "optimizer"} {
+		file := filepath.Join("checkpoints", "step-00000002", name+".safetensors")
+		if readOutput(t, config, file) != readOutput(t, stopped, file) {
+			t.Errorf("%s is not that of step 2", file)
+		}
+	}
+}

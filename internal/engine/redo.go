@@ -2,7 +2,7 @@ package engine
 
 import "github.com/gopipe/gopipe/device"
 
-// Redo, embedded in a built-in layer, makes it Redoable.
+// Redo is embedded in the built-in layers that are Redoable.
 type Redo struct{}
 
 func (Redo) redo() {}

@@ -2,7 +2,7 @@ package room
 
 import "slices"
 
-// Shelf, embedded in a batch, keeps the scratch memory of the sources that read into it. So that memory
+// Shelf is embedded in a batch, and keeps the scratch memory of the sources that read into it. So that memory
 // is sized with the batch, where a sync.Pool would have one of any size for each processor.
 // It has no exported method, so it adds nothing to what users see.
 type Shelf struct{ kept []any }
