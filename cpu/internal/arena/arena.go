@@ -74,6 +74,10 @@ func (a *Arena) Alloc(size int) ([]byte, error) {
 		i, a.slabs = len(a.slabs), append(a.slabs, &slab{memory: memory, single: alone})
 	}
 	s := a.slabs[i]
+	if alone {
+		// The rest of a last huge page would serve no other block.
+		limitHugePages(s.memory, need/leastAlone*leastAlone)
+	}
 	p := pages{s, s.memory[s.used : s.used+need]}
 	s.used, s.blocks = s.used+need, s.blocks+1
 	if a.blocks == nil {

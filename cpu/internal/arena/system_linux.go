@@ -23,7 +23,12 @@ func reserve(size int) ([]byte, error) {
 	return memory, err
 }
 
-// discard and release can only fail to save memory.
+// limitHugePages, discard and release can only fail to save memory.
+func limitHugePages(memory []byte, size int) {
+	_ = unix.Madvise(memory[:size], unix.MADV_HUGEPAGE)
+	_ = unix.Madvise(memory[size:], unix.MADV_NOHUGEPAGE)
+}
+
 func discard(pages []byte) { _ = unix.Madvise(pages, unix.MADV_DONTNEED) }
 
 func release(memory []byte) { _ = unix.Munmap(memory) }
