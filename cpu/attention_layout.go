@@ -10,9 +10,9 @@ func (c checker) extent(name string, l kernel.Layout) (checker, int) {
 	if c = c.holds("Starts", l.Starts, device.Int32, l.Sequences, 1).holds("Lengths", l.Lengths, device.Int32, l.Sequences, 1); c.err != nil {
 		return checker{}.failf("%s.%w", name, c.err), 0
 	}
-	rows := 0
-	for i := range l.Sequences {
-		start, length := span(&l, i)
+	rows, starts := 0, ints(l.Starts)
+	for i, n := range ints(l.Lengths)[:l.Sequences] {
+		start, length := int(starts[i]), int(n)
 		if start < 0 || length < 0 {
 			return c.failf("sequence %d of %s has start %d and length %d: neither may be negative", i, name, start, length), 0
 		}
@@ -87,9 +87,9 @@ const mostGrouped = 32
 func headCost(queries, keys, dim int) int { return (queries + 2) * (keys + 2) * ceilDiv(dim, 4) }
 
 func attentionCost(k *kernel.Attention) int {
-	total := 0
-	for i := range k.Queries.Sequences {
-		total += k.Heads * headCost(int(ints(k.Queries.Lengths)[i]), int(ints(k.Keys.Lengths)[i]), k.HeadDim)
+	total, keys := 0, ints(k.Keys.Lengths)
+	for i, queries := range ints(k.Queries.Lengths)[:k.Queries.Sequences] {
+		total += k.Heads * headCost(int(queries), int(keys[i]), k.HeadDim)
 	}
 	return total
 }

@@ -32,7 +32,7 @@ func feedForwardGrad(s *stream, k special.FeedForwardGrad) {
 		zero(s, kernel.Zero{Dst: first.DX.Slice(0, first.Rows*first.In)})
 	}
 	if job.alone {
-		job.runUnits(s.workers[0], 0, blocks)
+		split(s, job, 1, 1, func(w *worker, k *feedForwardGradJob, _, _ int) { k.runUnits(w, 0, k.First.Out/side) })
 		return
 	}
 	split(s, job, blocks, cost, func(w *worker, k *feedForwardGradJob, from, to int) { k.runUnits(w, from, to) })

@@ -51,13 +51,14 @@ func (g *gemm) runPart(w *worker, part, parts int) {
 	}
 }
 
-// grid returns the split that leaves each part the least to pack.
+// grid returns the split that leaves each part the least to fetch. A part's own rows of A and C are
+// those that it had in the kernel before and will have in the next, and other rows cost the most.
 func (g *gemm) grid(parts int) (down, across int) {
-	rowCost := 1 // An A that is not transposed is only read.
+	rowCost := 8
 	if g.a.transposed {
-		rowCost = 4
+		rowCost = 1
 	}
-	cost := func(down int) int { return rowCost*g.rows/down + 4*g.cols*down/parts }
+	cost := func(down int) int { return rowCost*g.rows/down + g.cols*down/parts }
 	down = parts
 	for d := parts - 1; d >= 1; d-- {
 		if parts%d == 0 && cost(d) < cost(down) {

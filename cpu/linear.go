@@ -44,27 +44,28 @@ func linearGrad(s *stream, k kernel.LinearGrad) {
 	multiply(s, p)
 }
 
-// products are up to two gemms of equal cost, each cut into the same number of parts.
+// products are up to two gemms.
 type products struct {
-	list        [2]gemm
-	count, each int
+	list         [2]gemm
+	count, parts int
 }
 
-// multiply gives each product its own threads where they divide evenly, so that less is packed twice.
+// multiply gives each thread a part of both products. During the first, it fetches what the second reads.
 func multiply(s *stream, p products) {
 	cost := p.list[0].cost() + p.list[1].cost()
-	if cost == 0 {
-		return
-	}
-	if p.each = s.partsFor(cost); p.each%p.count == 0 {
-		p.each /= p.count
-	}
-	split(s, p, p.count*p.each, ceilDiv(cost, p.count*p.each), func(w *worker, p *products, from, to int) {
+	p.parts = s.partsFor(cost)
+	split(s, p, p.parts, ceilDiv(cost, p.parts), func(w *worker, p *products, from, to int) {
 		for part := from; part < to; part++ {
-			if part == p.count*p.each-1 {
-				w.leaveLayer()
+			if second := &p.list[1]; p.count == 2 && p.parts > 1 {
+				w.own.Clear()
+				w.own.Add(second.b.data[:min(second.depth*second.cols, blockElements)], 0)
 			}
-			p.list[part/p.each].runPart(w, part%p.each, p.each)
+			for i := range p.count {
+				if i == p.count-1 {
+					w.leaveLayer()
+				}
+				p.list[i].runPart(w, part, p.parts)
+			}
 		}
 	})
 }

@@ -44,12 +44,14 @@ const leastWork = 8192
 type job[A any] struct {
 	args     A
 	body     func(w *worker, args *A, from, to int)
-	workers  []*worker
+	stream *stream
 	n, parts int
 }
 
 func (j *job[A]) Run(part int) {
-	j.body(j.workers[part], &j.args, cut(j.n, part, j.parts), cut(j.n, part+1, j.parts))
+	w := j.stream.workers[part]
+	w.catchUp(&j.stream.announced, part, j.parts)
+	j.body(w, &j.args, cut(j.n, part, j.parts), cut(j.n, part+1, j.parts))
 }
 
 // split runs body on ranges that cover n items, each of which costs about as much as cost elements
@@ -59,7 +61,7 @@ func split[A any](s *stream, args A, n, cost int, body func(w *worker, args *A, 
 		return
 	}
 	j := kept[job[A]](s)
-	*j = job[A]{args: args, body: body, workers: s.workers, n: n, parts: min(n, s.partsFor(n*cost))}
+	*j = job[A]{args: args, body: body, stream: s, n: n, parts: min(n, s.partsFor(n*cost))}
 	s.team.Run(j, j.parts)
 	*j = job[A]{} // Lets freed buffers go.
 }

@@ -12,22 +12,47 @@ import (
 func init() { builtIn("prefetch", checkPrefetch, prefetch, device.Uint8) }
 
 func checkPrefetch(c checker, k special.Prefetch) checker {
-	return c.holds("Buffer", k.Buffer, k.Buffer.Type(), 0, 0)
+	for _, need := range k.Needs {
+		c = c.holds("Buffer", need.Buffer, need.Buffer.Type(), 0, 0)
+	}
+	return c
 }
 
-// prefetch serves one thread only: of several, none knows which part will be its own.
+// announced holds a stream's latest needs, of which each worker takes its share when it next runs.
+type announced struct {
+	layer, count int
+	ring         [32]special.Need
+}
+
 func prefetch(s *stream, k special.Prefetch) {
-	if w := s.workers[0]; s.threads == 1 {
-		w.layer = k.Now
-		w.coming.DropBefore(k.Now)
-		w.coming.Add(floats(k.Buffer), k.Due)
+	a := &s.announced
+	a.layer = k.Now
+	for _, need := range k.Needs {
+		a.ring[a.count%len(a.ring)] = need
+		a.count++
 	}
 }
 
 // lookahead is what a worker's loops fetch: first for their own kernel, and then for the layers to come.
 type lookahead struct {
-	own, coming simd.Lookahead
-	layer       int
+	own, coming  simd.Lookahead
+	layer, taken int
+}
+
+// catchUp takes a share of what has been announced since the last time.
+func (l *lookahead) catchUp(a *announced, part, parts int) {
+	l.layer = a.layer
+	l.coming.DropBefore(a.layer)
+	for l.taken = max(l.taken, a.count-len(a.ring)); l.taken < a.count; l.taken++ {
+		need := &a.ring[l.taken%len(a.ring)]
+		values := floats(need.Buffer)
+		if !need.Whole {
+			values = values[cut(len(values), part, parts):cut(len(values), part+1, parts)]
+		}
+		if need.Due >= a.layer {
+			l.coming.Add(values, need.Due)
+		}
+	}
 }
 
 func (l *lookahead) ahead() *simd.Lookahead {

@@ -22,6 +22,7 @@ type stream struct {
 	// partials holds the pieces of a reduction until they are added in order.
 	partials scratch
 	squares  [mostChunks]float64
+	announced announced
 }
 
 func newStream(p *processor) *stream {

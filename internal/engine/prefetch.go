@@ -10,6 +10,8 @@ const (
 	prefetchedBytes = 300 << 10
 	// mostPrefetched is the size of a buffer beyond which its start would be gone from the cache before its turn.
 	mostPrefetched = 768 << 10
+	// leastPrefetched is about what one turn of a product's loop fetches.
+	leastPrefetched = 4 << 10
 )
 
 // prefetcher announces to a device, a few layers ahead, the buffers that a pass has not touched lately.
@@ -18,6 +20,7 @@ type prefetcher struct {
 	// now numbers the running layer. Those before next are announced, and sizes has the bytes of those after now.
 	now, next int
 	sizes     []int
+	needs []special.Need
 }
 
 // prefetch precedes call i of a pass.
@@ -32,7 +35,7 @@ func (p *Pass) prefetch(calls []Call, i int, backward bool) {
 	f.now++
 	f.next = max(f.next, f.now+1)
 	f.sizes = f.sizes[:copy(f.sizes, f.sizes[min(1, len(f.sizes)):])]
-	device.Launch(p.Stream, special.Prefetch{Now: f.now})
+	f.needs = f.needs[:0]
 	ahead := 0
 	for _, size := range f.sizes {
 		ahead += size
@@ -42,32 +45,33 @@ func (p *Pass) prefetch(calls []Call, i int, backward bool) {
 		f.sizes, ahead = append(f.sizes, size), ahead+size
 		f.next++
 	}
+	device.Launch(p.Stream, special.Prefetch{Now: f.now, Needs: f.needs})
 }
 
 // announce lists what c will need, and returns its bytes.
 func (p *Pass) announce(c *Call, backward bool) (size int) {
-	add := func(b device.Buffer) {
-		if !b.IsNone() && b.Size() <= mostPrefetched {
-			device.Launch(p.Stream, special.Prefetch{Buffer: b, Now: p.prefetcher.now, Due: p.prefetcher.next})
+	add := func(b device.Buffer, whole bool) {
+		if f := &p.prefetcher; b.Size() >= leastPrefetched && b.Size() <= mostPrefetched {
+			f.needs = append(f.needs, special.Need{Buffer: b, Due: f.next, Whole: whole})
 		}
 		size += b.Size()
 	}
 	for _, param := range c.Params {
-		add(p.packed.inUse(p.Weights.Master.Slice(param.From, param.To)))
+		add(p.packed.inUse(p.Weights.Master.Slice(param.From, param.To)), true)
 	}
 	if !backward {
 		// Only training keeps its outputs, and so gets memory that is not in the cache.
 		if p.Training {
-			add(p.allocate(c.Output))
+			add(p.allocate(c.Output), false)
 		}
 		return size
 	}
 	for _, v := range c.Inputs {
-		add(p.Data(v))
+		add(p.Data(v), false)
 	}
 	for _, param := range c.Params {
 		if param.To <= p.Graph.TrainedLen {
-			add(p.Gradient.Sum.Slice(param.From, param.To))
+			add(p.Gradient.Sum.Slice(param.From, param.To), false)
 		}
 	}
 	return size

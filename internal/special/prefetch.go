@@ -2,12 +2,19 @@ package special
 
 import "github.com/gopipe/gopipe/device"
 
-// Prefetch tells a device that has this kernel what it may bring into its caches. It changes no result, and
-// Buffer may be gone by the time that it is fetched. Now and Due number layers, in the order in which they run.
+// Prefetch tells a device that has this kernel what it may bring into its caches. It changes no result.
 type Prefetch struct {
-	// Buffer, unless none, is for the layer Due.
-	Buffer   device.Buffer
-	Now, Due int
+	// Now numbers the layer that is about to run. Needs adds to those of the launches before, and is valid only during this one.
+	Now   int
+	Needs []Need
+}
+
+// Need is memory that the layer Due will use. It may be gone by the time that it is fetched.
+type Need struct {
+	Buffer device.Buffer
+	Due    int
+	// Whole says that every thread reads all of it, and not just its share of the rows.
+	Whole bool
 }
 
 // Kernel names the kernel.

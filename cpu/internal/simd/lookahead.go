@@ -32,11 +32,7 @@ func (l *Lookahead) DropBefore(now int) {
 
 // Add lists values, if there is room. They are due no sooner than those before them.
 func (l *Lookahead) Add(values []float32, due int) {
-	// A loop takes a stretch's end for a whole turn, so short ones would only hold up the rest.
-	const leastUnits = 16
-	if units := len(values) / FetchUnit; units >= leastUnits {
-		l.AddColumns(values, FetchUnit, units, due)
-	}
+	l.AddColumns(values, FetchUnit, len(values)/FetchUnit, due)
 }
 
 // AddColumns lists the first FetchUnit columns of a matrix.

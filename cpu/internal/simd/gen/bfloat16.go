@@ -1,12 +1,6 @@
 package main
 
-import (
-	"fmt"
-	"regexp"
-	"strconv"
-
-	"github.com/mmcloughlin/avo/reg"
-)
+import "github.com/mmcloughlin/avo/reg"
 
 func init() {
 	families["bfloat16"] = func(g *generator) {
@@ -55,29 +49,5 @@ func (g *generator) pair() {
 	g.mapRows(func(s span, src reg.GPVirtual) vector {
 		low, high := g.roundedUp(s.get(src)), g.roundedUp(s.get(g.beyond(src, partner)))
 		return g.apply(g.VORPS, g.apply(g.VPSRLD, low, imm8(16)), g.upperHalf(high))
-	})
-}
-
-// addPairProducts emits VDPBF16PS, which neither avo nor Go's assembler knows. An instruction with
-// the same operands stands in for it until registers are chosen and spellPairProducts encodes it.
-func (g *generator) addPairProducts(operands ...op) { g.VPDPWSSD(operands...) }
-
-var standIn = regexp.MustCompile(`VPDPWSSD +Z(\d+), Z(\d+), Z(\d+)`)
-
-func spellPairProducts(code []byte) []byte {
-	return standIn.ReplaceAllFunc(code, func(instruction []byte) []byte {
-		var registers [3]uint32
-		for i, digits := range standIn.FindSubmatch(instruction)[1:] {
-			n, _ := strconv.Atoi(string(digits))
-			registers[i] = uint32(n)
-		}
-		second, first, sum := registers[0], registers[1], registers[2]
-		inverted := func(register uint32, bit int) uint32 { return ^register >> bit & 1 }
-		// EVEX.512.F3.0F38.W0 52 /r
-		p0 := inverted(sum, 3)<<7 | inverted(second, 4)<<6 | inverted(second, 3)<<5 | inverted(sum, 4)<<4 | 0b0010
-		p1 := ^first&15<<3 | 0b110
-		p2 := 0b100_0000 | inverted(first, 4)<<3
-		modRM := 0b1100_0000 | sum&7<<3 | second&7
-		return fmt.Appendf(nil, "LONG $%#08x; WORD $%#04x // VDPBF16PS Z%d, Z%d, Z%d", 0x62|p0<<8|p1<<16|p2<<24, 0x52|modRM<<8, second, first, sum)
 	})
 }

@@ -61,7 +61,7 @@ func (g *generator) normalize() {
 	n.pass(func(stats [2]mem, rows ...reg.GPVirtual) {
 		mean, squares := g.broadcast(stats[0]), g.several(unrolled, g.zero)
 		g.each(n.cols, unrolled, func(s span) {
-			g.PREFETCHT0(s.at(rows[1]))
+			g.prefetchToWrite(s.at(rows[1]))
 			distance := s.within(g.sub(s.get(rows[0]), mean))
 			g.VFMADD231PS(distance, distance, squares[s.slot])
 		})
@@ -91,7 +91,7 @@ func (g *generator) normalizeGrad() {
 		mean, rstd := g.broadcast(stats[0]), g.broadcast(stats[1])
 		totals, moments := g.several(2, g.zero), g.several(2, g.zero)
 		g.each(n.cols, unrolled, func(s span) {
-			g.PREFETCHT0(s.at(rows[2]))
+			g.prefetchToWrite(s.at(rows[2]))
 			normal, d, gainSum := n.normal(s, rows[0], mean, rstd), s.get(rows[1]), s.get(dGain)
 			g.VFMADD231PS(normal, d, gainSum)
 			s.put(dGain, gainSum)

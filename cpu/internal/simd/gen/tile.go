@@ -108,7 +108,7 @@ func (w tileWriter) eachPanel() {
 	w.upTo(column, address(w.Param("cols")), width, func() {
 		w.eachRowOfC(from(w.param("c")), func(_ int, at mem) {
 			for line := 0; line < width*floatSize; line += cacheLine {
-				w.PREFETCHT0(at.Offset(line))
+				w.prefetchToWrite(at.Offset(line))
 			}
 		})
 		sums := w.sumOverDepth(w.word(b))

@@ -69,5 +69,5 @@ func (g *generator) print() (code, declarations []byte, err error) {
 	}
 	_, code, _ = bytes.Cut(code, []byte("textflag.h\"\n"))
 	_, declarations, _ = bytes.Cut(declarations, []byte("package simd\n"))
-	return spellPairProducts(code), declarations, nil
+	return spell(code), declarations, nil
 }
