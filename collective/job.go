@@ -154,6 +154,10 @@ func (j *Job) meeting(lane string) *round.Meeting {
 			remote = j.link.Exchange(lane)
 		}
 		j.meetings[lane] = round.NewMeeting(j.running, j.fail, j.members[0].Rank, len(j.members), remote)
+		// Control rounds run beside the computing, and polling would only take its cores.
+		if lane == groupLane {
+			j.meetings[lane].Poll()
+		}
 	}
 	return j.meetings[lane]
 }

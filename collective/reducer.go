@@ -34,8 +34,6 @@ type Reducer struct {
 	queue   chan int
 	results chan error
 	worker  sync.WaitGroup
-	// lender is nil unless the device is one.
-	lender lender
 
 	// These describe the step under way.
 	ctx     context.Context
@@ -43,9 +41,6 @@ type Reducer struct {
 	compute device.Stream
 	queued  int
 }
-
-// lender is a device whose threads can serve the other ranks of its process while it waits for them.
-type lender interface{ Lend(waiting bool) }
 
 // NewReducer prepares to sum grads, a float32 or int64 buffer of dev.
 func NewReducer(group Group, dev device.Device, grads device.Buffer, options ReducerOptions) (*Reducer, error) {
@@ -89,7 +84,6 @@ func (r *Reducer) prepare(dev device.Device) (err error) {
 	if r.side, err = dev.NewStream(); err != nil {
 		return err
 	}
-	r.lender, _ = dev.(lender)
 	r.pool = device.NewPool(dev, r.side)
 	r.ready = make([]device.Event, (r.grads.Len()+r.perCall-1)/r.perCall)
 	for i := range r.ready {
@@ -125,10 +119,6 @@ func (r *Reducer) Finish() error {
 		return nil
 	}
 	r.Ready(r.grads.Len())
-	if r.lender != nil {
-		r.lender.Lend(true)
-		defer r.lender.Lend(false)
-	}
 	if err := r.drain(); err != nil {
 		return err
 	}

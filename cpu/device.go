@@ -23,10 +23,9 @@ type processor struct {
 	form    factorForm
 	threads int
 	team    *team.Team
-	// shared is nil unless the device lends and borrows threads, up to mostThreads in all.
-	shared      *cores
+	// mostThreads counts those that the device may borrow too.
 	mostThreads int
-	leave       sync.Once
+	loan        loan
 
 	mu         sync.Mutex
 	memory     *arena.Arena
@@ -136,9 +135,7 @@ func (p *processor) NewStream() (device.Stream, error) { return newStream(p), ni
 func (p *processor) NewEvent() (device.Event, error) { return &event{}, nil }
 
 func (p *processor) Close() error {
-	if p.shared != nil {
-		p.leave.Do(func() { p.shared.working.Add(-1) })
-	}
+	p.stopSharing()
 	p.team.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,45 +1,78 @@
 package cpu
 
 import (
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gopipe/gopipe/cpu/internal/simd"
 )
 
-func TestWaitingDevicesLendTheirThreads(t *testing.T) {
-	var shared cores
-	var devices [6]*processor
+func sharingDevices(t *testing.T, n, threads int) (*cores, []*processor) {
+	shared, devices := new(cores), make([]*processor, n)
 	for i := range devices {
-		devices[i] = newProcessor(simd.Plain, 2, 0)
-		devices[i].shareWith(&shared, len(devices))
+		devices[i] = newProcessor(simd.Plain, threads, 0)
+		devices[i].shareWith(shared, n)
 	}
-	s := newStream(devices[0])
-	parts := func() int {
-		counts := make([]int, 64)
-		split(s, counts, len(counts), leastWork, func(_ *worker, counts *[]int, from, _ int) { (*counts)[from] = 1 })
-		total := 0
-		for _, n := range counts {
-			total += n
+	t.Cleanup(func() {
+		for _, p := range devices {
+			p.Close()
+			p.Close()
 		}
-		return total
-	}
-	// The lent threads are shared among those still at work, up to four times a device's own.
-	for i, want := range []int{2, 3, 4, 6, 8} {
-		if devices[i+1].Lend(true); parts() != want {
-			t.Errorf("with %d devices waiting a kernel has %d parts, want %d", i+1, parts(), want)
+		if idle, working, teams := shared.idle.Load(), shared.working.Load(), len(*shared.teams.Load()); idle != 0 || working != 0 || teams != 0 {
+			t.Errorf("closed devices leave %d idle threads, %d devices at work and %d teams", idle, working, teams)
 		}
-	}
-	for _, p := range devices[1:] {
-		p.Lend(false)
-	}
-	if parts() != 2 {
-		t.Errorf("with none waiting a kernel has %d parts", parts())
-	}
-	for _, p := range devices {
-		p.Close()
-		p.Close()
-	}
-	if idle, working := shared.idle.Load(), shared.working.Load(); idle != 0 || working != 0 {
-		t.Errorf("closed devices leave %d idle threads and %d devices at work", idle, working)
+	})
+	return shared, devices
+}
+
+func TestLentThreadsAreSharedAmongThoseAtWork(t *testing.T) {
+	shared, devices := sharingDevices(t, 6, 2)
+	for waiting, want := range []int{2, 2, 3, 4, 6, 8} {
+		shared.idle.Add(int32(2 * waiting))
+		shared.working.Add(int32(-waiting))
+		if got := devices[0].threadsNow(); got != want {
+			t.Errorf("with %d devices waiting a kernel has %d threads, want %d", waiting, got, want)
+		}
+		shared.idle.Add(int32(-2 * waiting))
+		shared.working.Add(int32(waiting))
 	}
 }
+
+func TestAWaitingDeviceComputesForAnother(t *testing.T) {
+	_, devices := sharingDevices(t, 2, 1)
+	var busy atomic.Int32
+	var served atomic.Int64
+	var lender sync.WaitGroup
+	busy.Store(1)
+	lender.Go(func() {
+		for busy.Load() > 0 {
+			served.Add(int64(devices[1].Lend(&busy)))
+		}
+	})
+	// The parts wait for each other, so this ends only if the lender takes one.
+	var started sync.WaitGroup
+	started.Add(2)
+	devices[0].team.Run(jobOf(func() { started.Done(); started.Wait() }), 2)
+	for devices[0].threadsNow() != 2 {
+		runtime.Gosched()
+	}
+	busy.Store(0)
+	if lender.Wait(); served.Load() <= 0 {
+		t.Error("the lender reports no time")
+	}
+}
+
+func TestALenderGivesUpWhereNoWorkComes(t *testing.T) {
+	_, devices := sharingDevices(t, 2, 3)
+	var stuck atomic.Int32
+	stuck.Store(1)
+	if served := devices[0].Lend(&stuck); served != 0 {
+		t.Errorf("waiting counted as %v of computing", served)
+	}
+}
+
+type jobOf func()
+
+func (f jobOf) Run(int) { f() }

@@ -10,58 +10,8 @@ import (
 )
 
 func init() {
-	builtIn("clip", checkClip, clip, device.Float32)
 	builtIn("adamw", checkAdamW, adamW, device.Float32)
 	builtIn("sgd", checkSGD, sgd, device.Float32)
-}
-
-const mostLossScale = 1 << 24
-
-func checkClip(c checker, k kernel.Clip) checker {
-	return c.floats("State", k.State, 1, kernel.ClipStateLen).floats("Grads", k.Grads, k.Grads.Len(), 1)
-}
-
-func clip(s *stream, k kernel.Clip) {
-	state := floats(k.State)
-	lossScale := state[kernel.ClipLossScale]
-	norm := float32(math.Sqrt(sumSquares(s, floats(k.Grads))) / float64(lossScale))
-	factor := float32(1)
-	if k.MaxNorm != 0 {
-		factor = min(1, k.MaxNorm/(norm+1e-6))
-	}
-	skip := math.IsNaN(float64(norm)) || math.IsInf(float64(norm), 0)
-	state[kernel.ClipNorm], state[kernel.ClipFactor], state[kernel.ClipSkip] = norm, factor/lossScale, 0
-	if skip {
-		state[kernel.ClipSkip] = 1
-	}
-	switch {
-	case k.GrowAfter <= 0:
-	case skip:
-		state[kernel.ClipLossScale], state[kernel.ClipGoodSteps] = max(lossScale/2, 1), 0
-	case int(state[kernel.ClipGoodSteps])+1 >= k.GrowAfter:
-		state[kernel.ClipLossScale], state[kernel.ClipGoodSteps] = min(lossScale*2, mostLossScale), 0
-	default:
-		state[kernel.ClipGoodSteps]++
-	}
-}
-
-type squaresJob struct {
-	x    []float32
-	sums []float64
-}
-
-func sumSquares(s *stream, x []float32) float64 {
-	sums := s.squares[:min(ceilDiv(len(x), leastWork), mostChunks)]
-	split(s, squaresJob{x, sums}, len(sums), leastWork, func(w *worker, k *squaresJob, from, to int) {
-		for i := from; i < to; i++ {
-			k.sums[i] = w.SumSquares(k.x[cut(len(k.x), i, len(k.sums)):cut(len(k.x), i+1, len(k.sums))])
-		}
-	})
-	var total float64
-	for _, sum := range sums {
-		total += sum
-	}
-	return total
 }
 
 // update checks what all optimizers take.

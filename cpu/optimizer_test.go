@@ -30,6 +30,27 @@ func TestClipMeasures(t *testing.T) {
 	}
 }
 
+func TestClipByPartsGivesTheSameBits(t *testing.T) {
+	for _, n := range flatLengths {
+		verify(t, fmt.Sprint(n), func(f *fixture) {
+			whole := kernel.Clip{State: f.of(9, 9, 9, 4, 7), Grads: f.random(n), MaxNorm: 1}
+			parts := special.ClipBySquares{Clip: whole, Sums: buffer(f, device.Int64, make([]int64, special.Chunks))}
+			parts.State = f.of(9, 9, 9, 4, 7)
+			for _, chunks := range [][2]int{{0, 21}, {21, 21}, {21, special.Chunks}} {
+				k := special.Squares{Sums: buffer(f, device.Int64, slices.Repeat([]int64{1}, special.Chunks)), X: whole.Grads, From: chunks[0], To: chunks[1]}
+				launch(f, k)
+				for i, sum := range device.Values[int64](k.Sums) {
+					device.Values[int64](parts.Sums)[i] += sum
+				}
+			}
+			launch(f, whole)
+			if launch(f, parts); !slices.Equal(floats(parts.State), floats(whole.State)) {
+				f.Errorf("the state is %v by parts and %v whole", floats(parts.State), floats(whole.State))
+			}
+		})
+	}
+}
+
 func TestClipLossScale(t *testing.T) {
 	for _, c := range []struct {
 		name              string

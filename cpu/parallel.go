@@ -44,7 +44,7 @@ const leastWork = 8192
 type job[A any] struct {
 	args     A
 	body     func(w *worker, args *A, from, to int)
-	stream *stream
+	stream   *stream
 	n, parts int
 }
 

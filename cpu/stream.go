@@ -20,15 +20,16 @@ type stream struct {
 	// kept has one value of each type that kernels ask for, so that a launch allocates nothing.
 	kept map[reflect.Type]any
 	// partials holds the pieces of a reduction until they are added in order.
-	partials scratch
-	squares  [mostChunks]float64
+	partials  scratch
 	announced announced
 }
 
 func newStream(p *processor) *stream {
-	s := &stream{processor: p, kept: map[reflect.Type]any{}}
+	s := &stream{processor: p, kept: map[reflect.Type]any{}, partials: p.firstScratch(packedStrips)}
 	for range p.mostThreads {
-		s.workers = append(s.workers, &worker{Set: p.set, form: p.form, a: p.firstScratch(packedStrips), b: p.firstScratch(blockElements * 5 / 2)})
+		s.workers = append(s.workers, &worker{
+			Set: p.set, form: p.form, a: p.firstScratch(packedStrips), b: p.firstScratch(blockElements * 5 / 2), c: p.firstScratch(packedStrips),
+		})
 	}
 	return s
 }

@@ -1,5 +1,7 @@
 package pipe
 
+import "slices"
+
 // Number is the Go type of a numeric field's values.
 type Number interface {
 	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
@@ -31,8 +33,13 @@ func AppendRow[T Number](dst []T, c *Column, row int) []T {
 }
 
 func appendConverted[T, From Number](dst []T, values []From) []T {
-	for _, value := range values {
-		dst = append(dst, T(value))
+	if same, ok := any(&values).(*[]T); ok {
+		return append(dst, *same...)
+	}
+	dst = slices.Grow(dst, len(values))[:len(dst)+len(values)]
+	added := dst[len(dst)-len(values):][:len(values)]
+	for i, value := range values {
+		added[i] = T(value)
 	}
 	return dst
 }

@@ -32,6 +32,8 @@ func (r *Rank) newExchange() (exchange, error) {
 		return newAveraging(r)
 	case train.Exact:
 		return newExactSum(r)
+	case r.sumsAmongSiblings():
+		return newSiblingSum(r)
 	}
 	sum := &gradientSum{rank: r, hooked: train.Sync.hooked()}
 	summed, hook := r.state.gradient, train.Sync.Hook

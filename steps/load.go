@@ -32,6 +32,8 @@ type work struct {
 	loaded time.Time
 	// waitedForData and waitedForPeers split the time for which the step kept the executor waiting.
 	waitedForData, waitedForPeers time.Duration
+	// computedInExchange is the part of the exchange for which the rank ran kernels, its own or a sibling's.
+	computedInExchange time.Duration
 }
 
 // workPool recycles work between the goroutine that loads and the one that computes.
@@ -63,7 +65,7 @@ func (p *workPool) get() *work {
 	case w := <-p.idle:
 		clear(w.ownCounts)
 		clear(w.ownTokens)
-		w.feeds, w.slots, w.examples = w.feeds[:0], w.slots[:0], 0
+		w.feeds, w.slots, w.examples, w.computedInExchange = w.feeds[:0], w.slots[:0], 0, 0
 		return w
 	default:
 		return p.newWork()

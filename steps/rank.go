@@ -37,9 +37,11 @@ type Rank struct {
 	state    *state
 	siblings *siblings
 	seat     seat
-	exchange exchange
-	reporter *reporter
-	profiler *profiler
+	// updatingCrew is crew where the ranks share a state, and so meet after each update.
+	crew, updatingCrew crew
+	exchange           exchange
+	reporter           *reporter
+	profiler           *profiler
 	// closers undo the set-up, last first.
 	closers []func()
 
@@ -135,6 +137,9 @@ func (r *Rank) open(ctx context.Context) (err error) {
 	}
 	if r.seat, err = r.takeSeat(); err != nil {
 		return err
+	}
+	if r.crew = r.joinCrew(); r.seat.siblings != nil {
+		r.updatingCrew = r.crew
 	}
 	if r.state, err = newState(r.config.Graph, r.config.Train, r.device, r.stream, r.seat); err != nil {
 		return err

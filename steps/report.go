@@ -38,6 +38,7 @@ type receipt struct {
 	// The events mark the step's parts on the device.
 	began, computed, reduced, updated, ended device.Event
 	waitedForData, waitedForPeers            time.Duration
+	computedInExchange                       time.Duration
 	clip                                     [kernel.ClipStateLen]float32
 	losses                                   []float32
 	// layers is empty unless the run is profiled.
@@ -151,9 +152,9 @@ func (p *reporter) read(ctx context.Context, c *receipt) (err error) {
 	}
 	p.totals.add(totals{
 		steps: 1, examples: report.Examples, tokens: report.Tokens,
-		computing:       c.computed.Since(c.began) + c.updated.Since(c.reduced),
+		computing:       c.computed.Since(c.began) + c.computedInExchange + c.updated.Since(c.reduced),
 		waitingForData:  c.waitedForData,
-		waitingForPeers: c.waitedForPeers + c.reduced.Since(c.computed) + c.ended.Since(c.updated),
+		waitingForPeers: c.waitedForPeers + c.reduced.Since(c.computed) - c.computedInExchange + c.ended.Since(c.updated),
 	})
 	for _, observe := range p.observers {
 		if err := observe(report); err != nil {

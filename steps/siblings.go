@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gopipe/gopipe/device"
+	"github.com/gopipe/gopipe/internal/special"
 )
 
 // siblings is the ranks of one process. Where they compute in host memory and would keep equal weights,
@@ -17,12 +18,17 @@ type siblings struct {
 	state device.Buffer
 	users int
 
-	arrived atomic.Int32
-	proceed []chan struct{}
+	// gradients has each rank's, for siblingSum.
+	gradients []device.Buffer
+
+	// computing counts the ranks that are between two meetings.
+	computing atomic.Int32
+	arrived   atomic.Int32
+	proceed   []chan struct{}
 }
 
 func newSiblings(ranks int) *siblings {
-	s := &siblings{}
+	s := &siblings{gradients: make([]device.Buffer, ranks)}
 	for range ranks {
 		s.proceed = append(s.proceed, make(chan struct{}, 1))
 	}
@@ -72,14 +78,19 @@ func (t seat) allocState(dev device.Device, n int) (_ device.Buffer, err error) 
 	return s.state, err
 }
 
-// part returns the range of n elements that the rank updates. Parts meet between cache lines.
-func (t seat) part(n int) (from, to int) {
+// chunks returns the range of the trained parameters' chunks that the rank updates.
+func (t seat) chunks() (from, to int) {
 	if t.siblings == nil {
-		return 0, n
+		return 0, special.Chunks
 	}
-	const line = 32
-	lines, parts := (n+line-1)/line, len(t.siblings.proceed)
-	return min(lines*t.index/parts*line, n), min(lines*(t.index+1)/parts*line, n)
+	parts := len(t.siblings.proceed)
+	return special.Chunks * t.index / parts, special.Chunks * (t.index + 1) / parts
+}
+
+// part returns the elements in those chunks, of n in all.
+func (t seat) part(n int) (from, to int) {
+	from, to = t.chunks()
+	return special.ChunkStart(n, from), special.ChunkStart(n, to)
 }
 
 // awaitUpdates returns when every sibling's stream has updated its part. The sum of the gradients

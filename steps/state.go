@@ -9,6 +9,7 @@ import (
 	"github.com/gopipe/gopipe/device/kernel"
 	"github.com/gopipe/gopipe/internal/engine"
 	"github.com/gopipe/gopipe/internal/namepattern"
+	"github.com/gopipe/gopipe/internal/special"
 	"github.com/gopipe/gopipe/steps/graph"
 	"github.com/gopipe/gopipe/steps/internal/descent"
 	"github.com/gopipe/gopipe/steps/optim"
@@ -98,6 +99,8 @@ type state struct {
 	// gradient holds the parameters' gradients, the losses and the statistics, so that one sum carries all.
 	gradient, losses device.Buffer
 	clipState        device.Buffer
+	// squares is none unless the exchange has measured the gradient, of which it then leaves only the rank's part.
+	squares device.Buffer
 	// lossScale is none unless the scale is dynamic.
 	lossScale device.Buffer
 	updates   []descent.Update
@@ -161,7 +164,11 @@ func (s *state) update(counts []int64, rate float64) {
 	if s.scaled {
 		clip.GrowAfter = growLossScaleAfter
 	}
-	device.Launch(s.stream, clip)
+	if s.squares.IsNone() {
+		device.Launch(s.stream, clip)
+	} else {
+		device.Launch(s.stream, special.ClipBySquares{Clip: clip, Sums: s.squares})
+	}
 	for i, u := range s.updates {
 		if s.segments[i].losses.Counted(counts) {
 			u.LR = rate

@@ -109,6 +109,7 @@ func (r *Rank) step(ctx context.Context, w *work) error {
 		return err
 	}
 	counts := r.exchange.begin(ctx, w)
+	r.crew.begin()
 	for i, feed := range w.feeds {
 		r.lastBatch = i == len(w.feeds)-1
 		r.model.Accumulate(r.state.weights, feed, engine.Gradient{
@@ -118,12 +119,15 @@ func (r *Rank) step(ctx context.Context, w *work) error {
 		r.onFinished(r.state.gradient.Len())
 	}
 	r.stream.Record(receipt.computed)
+	lent := r.crew.end()
 	if err := r.exchange.finish(ctx, w); err != nil {
 		return err
 	}
 	r.stream.Record(receipt.reduced)
+	r.updatingCrew.begin()
 	r.state.update(counts, rate)
 	r.stream.Record(receipt.updated)
+	receipt.computedInExchange = lent + w.computedInExchange + r.updatingCrew.end()
 	if err := r.seat.awaitUpdates(ctx, r.stream); err != nil {
 		return err
 	}

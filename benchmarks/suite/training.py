@@ -123,9 +123,10 @@ class Contest:
             Figure("2 threads against 1 thread", ratios(alone, column("2 threads", "seconds")), at_least=1.75),
             Figure("computing share on 2 ranks", column("float32", "compute_share"), "{:.1%}", at_least=0.97),
             Figure(
-                "heap allocations a step, in the whole process on 2 ranks",
-                [count / self.span.steps for count in column("float32", "allocations")],
-                "{:.1f}",
+                "heap allocations a steady step, in the whole process on 2 ranks",
+                ratios(column("float32", "steady_allocations"), column("float32", "steady_steps")),
+                "{:.2f}",
+                at_most=0,
             ),
         ]
 

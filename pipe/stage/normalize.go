@@ -210,10 +210,15 @@ func (m moments) normalize(in []*pipe.Column, out *pipe.Column, rows *pipe.Rows)
 		}
 		dst := pipe.RowValues[float32](out, row)
 		for start := 0; start < len(dst); start += len(used.Mean) {
-			for i, mean := range used.Mean {
-				dst[start+i] = float32((s.values[start+i] - mean) / used.Std[i])
-			}
+			standardize(dst[start:], s.values[start:], used.Mean, used.Std)
 		}
 	}
 	return nil
+}
+
+func standardize(dst []float32, values, means, stds []float64) {
+	dst, values, stds = dst[:len(means)], values[:len(means)], stds[:len(means)]
+	for i, mean := range means {
+		dst[i] = float32((values[i] - mean) / stds[i])
+	}
 }

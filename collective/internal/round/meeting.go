@@ -60,10 +60,14 @@ func NewMeeting(job context.Context, fail func(error), firstRank, ranks int, rem
 		m.seats[i].signals = make(chan signal, 2)
 		m.seats[i].others = make([][]byte, ranks-1)
 	}
-	if remote == nil && ranks <= runtime.GOMAXPROCS(0) {
+	return m
+}
+
+// Poll makes ranks wait a moment before they sleep, where each has a core. It precedes any Do.
+func (m *Meeting) Poll() {
+	if m.remote == nil && len(m.seats) <= runtime.GOMAXPROCS(0) {
 		m.spins = spins
 	}
-	return m
 }
 
 // Do takes a rank through op, in place in data. Only a gather has a src, and data is its result.

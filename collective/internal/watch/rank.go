@@ -65,6 +65,7 @@ func (r *Rank) Lane(name string) *Lane {
 	}
 	lane := &Lane{rank: r, name: name}
 	r.lanes = append(r.lanes, lane)
+	r.reported = slices.Grow(r.reported[:0], len(r.lanes))
 	return lane
 }
 
@@ -96,7 +97,7 @@ func (r *Rank) Close() {
 func (r *Rank) Tick() Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.reported = slices.Grow(r.reported[:0], len(r.lanes))[:len(r.lanes)]
+	r.reported = r.reported[:len(r.lanes)]
 	report := Report{Busy: r.busy > 0 || r.wasBusy, Closed: r.closed, Lanes: r.reported}
 	r.wasBusy = false
 	for i, lane := range r.lanes {

@@ -56,6 +56,26 @@ func TestIdleHelpersSleepAndWake(t *testing.T) {
 	}
 }
 
+func TestOthersHelpWithOpenJobsOnly(t *testing.T) {
+	team := New(1, 0)
+	defer team.Close()
+	var helped bool
+	// The first part is the caller's, so the second waits meanwhile.
+	job := jobFunc(func(part int) {
+		if part == 0 {
+			var outsider sync.WaitGroup
+			outsider.Go(func() { helped = team.Help() })
+			outsider.Wait()
+		}
+	})
+	if team.Run(job, 2); !helped {
+		t.Error("an open job had no part for an outsider")
+	}
+	if team.RunAlone(job, 2); helped {
+		t.Error("an outsider took a reserved part")
+	}
+}
+
 func TestRunAfterClose(t *testing.T) {
 	team := New(2, 0)
 	team.Close()

@@ -49,6 +49,13 @@ func widen(dst, stored []byte, t *h5.Type) {
 	if t.Encoding == h5.Half {
 		halves = halfTable()
 	}
+	// The usual case takes four values a turn, as the checks of a turn cost more than a value.
+	for ; halves != nil && !t.Swapped && len(stored) >= 8 && len(dst) >= 16; stored, dst = stored[8:], dst[16:] {
+		binary.NativeEndian.PutUint32(dst, halves[binary.NativeEndian.Uint16(stored)])
+		binary.NativeEndian.PutUint32(dst[4:], halves[binary.NativeEndian.Uint16(stored[2:])])
+		binary.NativeEndian.PutUint32(dst[8:], halves[binary.NativeEndian.Uint16(stored[4:])])
+		binary.NativeEndian.PutUint32(dst[12:], halves[binary.NativeEndian.Uint16(stored[6:])])
+	}
 	for ; len(stored) >= 2 && len(dst) >= 4; stored, dst = stored[2:], dst[4:] {
 		narrow := binary.NativeEndian.Uint16(stored)
 		if t.Swapped {
