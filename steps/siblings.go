@@ -13,10 +13,10 @@ import (
 // they hold one copy of the weights and moments, and each updates its part of that.
 type siblings struct {
 	mutex sync.Mutex
-	// owner is the device whose memory holds state. It stays open while any of users may read that.
-	owner device.Device
 	state device.Buffer
 	users int
+	// left has the devices of the ranks that have ended. They stay open while any of users may read their memory.
+	left []device.Device
 
 	// gradients has each rank's, for siblingSum.
 	gradients []device.Buffer
@@ -70,10 +70,8 @@ func (t seat) allocState(dev device.Device, n int) (_ device.Buffer, err error) 
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.owner == nil {
-		if s.state, err = dev.Alloc(device.Float32, n); err == nil {
-			s.owner = dev
-		}
+	if s.state.IsNone() {
+		s.state, err = dev.Alloc(device.Float32, n)
 	}
 	return s.state, err
 }
@@ -117,7 +115,7 @@ func (t seat) awaitUpdates(ctx context.Context, stream device.Stream) error {
 	}
 }
 
-// closeDevice closes the rank's device, or leaves that to the last sibling if it holds their state.
+// closeDevice closes the rank's device, or leaves that to the last sibling: they read its gradient, and it may hold their state.
 func (t seat) closeDevice(dev device.Device) {
 	s := t.siblings
 	if s == nil {
@@ -126,11 +124,12 @@ func (t seat) closeDevice(dev device.Device) {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if dev != s.owner {
-		_ = dev.Close()
+	s.left = append(s.left, dev)
+	if s.users--; s.users > 0 {
+		return
 	}
-	if s.users--; s.users == 0 && s.owner != nil {
-		_ = s.owner.Close()
-		s.owner = nil
+	for _, left := range s.left {
+		_ = left.Close()
 	}
+	s.left, s.state = nil, device.Buffer{}
 }
