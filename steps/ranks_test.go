@@ -275,3 +275,19 @@ func TestParameterAveraging(t *testing.T) {
 		t.Error("the run does not go on with more ranks")
 	}
 }
+
+// Only widths that are multiples of 64 reach the fused feed-forward kernel.
+func TestWideFeedForwardPartsGiveTheSameBitsOnAnyRanksAndThreads(t *testing.T) {
+	nodes := tinytask.Nodes(0.1)
+	nodes[0].Op, nodes[3].Op = ops.Embed{From: "word", Dim: "64"}, ops.Embed{From: "previous", Dim: "64"}
+	nodes[1].Op = ops.Transformer{From: "letters", Layers: 1, Heads: 2, Hidden: "256", Dropout: 0.1}
+	config := stoppedAfter(tinytask.Config(t), 3)
+	config.Graph, config.Train.Exact = newGraph(t, config.Data, nodes...), true
+	run(t, config, 1)
+	want := tinytask.Model(t, config.Output)
+	config = fresh(t, config)
+	config.Threads = 3
+	if run(t, config, 3); !bytes.Equal(tinytask.Model(t, config.Output), want) {
+		t.Error("the weights differ from one rank's")
+	}
+}

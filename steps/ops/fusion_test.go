@@ -118,3 +118,29 @@ func TestFeedForwardPartsChangeNoResult(t *testing.T) {
 		t.Error("the kernel ran on tied weights")
 	}
 }
+
+func TestAFeedForwardPartMayHaveAnyOfItsParametersFrozen(t *testing.T) {
+	patterns := []string{"in", "first.weight", "first.bias", "y.weight", "y.bias"}
+	for choice := range 1<<len(patterns) - 1 {
+		var frozen []string
+		for i, pattern := range patterns {
+			if choice>>i&1 == 1 {
+				frozen = append(frozen, pattern)
+			}
+		}
+		uses := 0
+		build := func(hidden graph.Op) *harness {
+			h := newHarnessOn(t, around(nodes{
+				"in": ops.Linear{From: "x", Dim: "64"}, "first": ops.Linear{From: "in", Dim: "128"}, "relu": ops.ReLU{From: "first"},
+				"hidden": hidden, "y": ops.Linear{From: "hidden", Dim: "64"},
+			}), func(s device.Stream) device.Stream { return choosy{s, false, &uses} }, frozen...)
+			for i := range h.weights {
+				h.weights[i] /= 4
+			}
+			return h
+		}
+		if checkFusion(t, build(ops.Dropout{From: "relu"}), build(opaque{"relu"}), frozen); uses != 1 {
+			t.Errorf("with %v frozen, the kernel ran %d times", frozen, uses)
+		}
+	}
+}

@@ -119,8 +119,10 @@ func newHarness(t *testing.T, list []graph.Node) *harness {
 	return newHarnessOn(t, list, func(s device.Stream) device.Stream { return s })
 }
 
-func newHarnessOn(t *testing.T, list []graph.Node, wrap func(device.Stream) device.Stream) *harness {
+func newHarnessOn(t *testing.T, list []graph.Node, wrap func(device.Stream) device.Stream, frozen ...string) *harness {
 	g, err := graph.New(list, fields, nil)
+	check(t, err)
+	g, err = g.Freeze(frozen)
 	check(t, err)
 	dev, err := cpu.Open(device.Options{Threads: 1})
 	check(t, err)
