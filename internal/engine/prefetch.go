@@ -20,7 +20,7 @@ type prefetcher struct {
 	// now numbers the running layer. Those before next are announced, and sizes has the bytes of those after now.
 	now, next int
 	sizes     []int
-	needs []special.Need
+	needs     []special.Need
 }
 
 // prefetch precedes call i of a pass.
