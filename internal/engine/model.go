@@ -7,7 +7,6 @@ import (
 	"github.com/gopipe/gopipe/device"
 	"github.com/gopipe/gopipe/device/kernel"
 	"github.com/gopipe/gopipe/internal/keyed"
-	"github.com/gopipe/gopipe/internal/special"
 )
 
 // Weights is a model's parameters in flat buffers of graph.Graph.FlatLen elements.
@@ -54,7 +53,7 @@ func NewModel(g *Graph, dev device.Device, stream device.Stream, precision devic
 		Graph: g, Stream: stream, Pool: device.NewPool(dev, stream), Tables: device.NewPool(dev, stream), Precision: precision,
 		Layouts:    make([]kernel.Layout, len(g.Axes)),
 		Values:     make([]ValueState, len(g.Values)),
-		prefetcher: prefetcher{wanted: stream.Lookup(special.Prefetch{}.Kernel()) != nil},
+		prefetcher: newPrefetcher(g, stream),
 	}}, nil
 }
 

@@ -23,6 +23,18 @@ type prefetcher struct {
 	needs     []special.Need
 }
 
+// newPrefetcher makes room to announce all of g at once, since how far it looks ahead varies with the batch.
+func newPrefetcher(g *Graph, stream device.Stream) prefetcher {
+	if stream.Lookup(special.Prefetch{}.Kernel()) == nil {
+		return prefetcher{}
+	}
+	needs := 0
+	for _, c := range g.Calls {
+		needs += 2*len(c.Params) + max(len(c.Inputs), 1)
+	}
+	return prefetcher{wanted: true, sizes: make([]int, 0, len(g.Calls)), needs: make([]special.Need, 0, needs)}
+}
+
 // prefetch precedes call i of a pass.
 func (p *Pass) prefetch(calls []Call, i int, backward bool) {
 	f, step := &p.prefetcher, 1
