@@ -159,6 +159,8 @@ type Layer interface {
 	Fuse(producer Layer, input *Value) Layer
 	// Redoable reports whether Forward is cheap and may run twice, and Backward does not read the output.
 	Redoable() bool
+	// Rereads reports whether Backward may read the rows of v, which is an input or else the output.
+	Rereads(v *Value, isOutput bool) bool
 	Stepwise() bool
 	MostPositions() int
 	// Joint reports whether the layer works across ranks, and so has an Idle.

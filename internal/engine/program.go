@@ -11,6 +11,8 @@ type program struct {
 	finished []int
 	// redo gives, by a value's index, the call that can compute it again for the backward pass, or nil.
 	redo []*Call
+	// reread tells, by a value's index, whether the backward pass needs its rows.
+	reread []bool
 }
 
 // compile returns the program for targets. Values for which given is true are taken as computed.
@@ -35,6 +37,7 @@ func (g *Graph) compile(targets []*Value, given func(*Value) bool) *program {
 	p.findLastReads(targets)
 	p.findFinishedGradients(g)
 	p.findRedone(g)
+	p.findReread(g)
 	return p
 }
 

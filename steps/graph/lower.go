@@ -56,6 +56,24 @@ func (l loweredLayer) Redoable() bool {
 	return ok
 }
 
+// sparingLayer is a built-in layer that says which rows its Backward reads, so that training keeps no others for it.
+type sparingLayer interface {
+	// Rereads returns the one input that Backward reads, or nil, and whether it reads the output.
+	Rereads() (input *Value, output bool)
+}
+
+func (l loweredLayer) Rereads(v *engine.Value, isOutput bool) bool {
+	layer, ok := l.layer.(sparingLayer)
+	if !ok {
+		return true
+	}
+	input, output := layer.Rereads()
+	if isOutput {
+		return output
+	}
+	return input != nil && &input.ir == v
+}
+
 func (l loweredLayer) Stepwise() bool {
 	layer, ok := l.layer.(StepwiseLayer)
 	return ok && layer.Stepwise()

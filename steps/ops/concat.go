@@ -45,6 +45,8 @@ type concat struct {
 
 func (concat) Stepwise() bool { return true }
 
+func (concat) Rereads() (input *graph.Value, output bool) { return nil, false }
+
 func (c concat) Forward(p *graph.Pass) {
 	rest := kernel.Strided{Data: p.Output(), Stride: c.width}
 	for _, v := range c.parts {

@@ -95,6 +95,8 @@ type lookup struct {
 
 func (lookup) Stepwise() bool { return true }
 
+func (l lookup) Rereads() (input *graph.Value, output bool) { return l.ids, false }
+
 func (l lookup) Forward(p *graph.Pass) {
 	device.Launch(p.Stream(), special.Embed{
 		Y: p.Output(), Table: p.Param(l.table), IDs: p.Data(l.ids),

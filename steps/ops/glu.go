@@ -29,6 +29,8 @@ type glu struct{ x *graph.Value }
 
 func (glu) Stepwise() bool { return true }
 
+func (g glu) Rereads() (input *graph.Value, output bool) { return g.x, false }
+
 func (g glu) Forward(p *graph.Pass) {
 	device.Launch(p.Stream(), special.GLU{Y: p.Output(), X: p.Data(g.x), Rows: p.Rows(g.x), Cols: g.x.Width() / 2})
 }

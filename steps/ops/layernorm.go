@@ -54,6 +54,8 @@ type layerNorm struct {
 
 func (layerNorm) Stepwise() bool { return true }
 
+func (l layerNorm) Rereads() (input *graph.Value, output bool) { return l.x, false }
+
 func (l layerNorm) Forward(p *graph.Pass) {
 	rows := p.Rows(l.x)
 	device.Launch(p.Stream(), special.LayerNorm{

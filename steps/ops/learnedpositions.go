@@ -52,6 +52,8 @@ type learnedPositions struct {
 
 func (learnedPositions) Stepwise() bool { return true }
 
+func (learnedPositions) Rereads() (input *graph.Value, output bool) { return nil, false }
+
 func (l learnedPositions) MostPositions() int { return l.most }
 
 func (l learnedPositions) Forward(p *graph.Pass) {

@@ -45,6 +45,8 @@ type addPositions struct {
 
 func (addPositions) Stepwise() bool { return true }
 
+func (addPositions) Rereads() (input *graph.Value, output bool) { return nil, false }
+
 func (a addPositions) Forward(p *graph.Pass) {
 	device.Launch(p.Stream(), special.AddPositions{
 		Y: p.Output(), X: p.Data(a.x), Table: p.Table(a.table), Position: p.Layout(a.x).Position,

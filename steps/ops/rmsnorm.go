@@ -38,6 +38,8 @@ type rmsNorm struct {
 
 func (rmsNorm) Stepwise() bool { return true }
 
+func (r rmsNorm) Rereads() (input *graph.Value, output bool) { return r.x, false }
+
 func (r rmsNorm) Forward(p *graph.Pass) {
 	rows := p.Rows(r.x)
 	device.Launch(p.Stream(), special.RMSNorm{

@@ -39,6 +39,8 @@ type rotation struct {
 
 func (rotation) Stepwise() bool { return true }
 
+func (rotation) Rereads() (input *graph.Value, output bool) { return nil, false }
+
 func (r rotation) turn(p *graph.Pass, y, x device.Buffer, back bool) {
 	device.Launch(p.Stream(), special.Rotate{
 		Y: y, X: x, Table: p.Table(r.table), Position: p.Layout(r.x).Position,

@@ -21,6 +21,15 @@ type rowwise struct {
 
 func (rowwise) Stepwise() bool { return true }
 
+// Rereads follows Backward: an activation's slope comes from the output after a product, and else from the input.
+func (r rowwise) Rereads() (input *graph.Value, output bool) {
+	bends := r.activation != kernel.Identity
+	if r.weight == nil && !bends {
+		return nil, false
+	}
+	return r.x, r.weight != nil && bends
+}
+
 func (r rowwise) Fuse(producer graph.Layer, input *graph.Value) graph.Layer {
 	if f, ok := producer.(feedForward); ok {
 		if f.second, ok = r.Fuse(f.second, input).(rowwise); !ok {
