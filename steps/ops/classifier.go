@@ -30,7 +30,7 @@ func (c crossEntropy) Fuse(producer graph.Layer, _ *graph.Value) graph.Layer {
 // weight and its gradient, which an accelerator needs many more rows to repay.
 var mostRows = func(classes int, onHost bool) int {
 	if onHost {
-		return max(3<<20/classes, 256)
+		return max(1<<20/classes, 256)
 	}
 	return max(64<<20/classes, 4096)
 }
