@@ -30,8 +30,8 @@ type span struct{ from, to int }
 
 const (
 	cacheLine = 64
-	// leastRegion suits a pool of a few small buffers, and leastSpare spares one that outgrows it many small steps.
-	leastRegion, leastSpare = 256 << 10, 2 << 20
+	// leastRegion suits a pool of a few tables, and leastSpare spares one that outgrows it many small steps.
+	leastRegion, leastSpare = 512 << 10, 2 << 20
 	// Large buffers are often whole pages. A gap after each keeps them from competing for the same cache sets.
 	leastStaggered = 32 << 10
 	stagger        = 5 * cacheLine

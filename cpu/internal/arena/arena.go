@@ -31,7 +31,8 @@ type Arena struct {
 	blocks map[*byte]pages
 }
 
-// slab is handed out front to back, and again once all of it has come back.
+// slab is handed out front to back, and again once all of it has come back. Its last block is reused at once,
+// since a gap would only push later blocks into a further huge page.
 type slab struct {
 	memory       []byte
 	used, blocks int
@@ -41,6 +42,7 @@ type slab struct {
 
 type pages struct {
 	slab   *slab
+	from   int
 	memory []byte
 }
 
@@ -78,7 +80,7 @@ func (a *Arena) Alloc(size int) ([]byte, error) {
 		// The rest of a last huge page would serve no other block.
 		limitHugePages(s.memory, need/leastAlone*leastAlone)
 	}
-	p := pages{s, s.memory[s.used : s.used+need]}
+	p := pages{s, s.used, s.memory[s.used : s.used+need]}
 	s.used, s.blocks = s.used+need, s.blocks+1
 	if a.blocks == nil {
 		a.blocks = map[*byte]pages{}
@@ -96,6 +98,8 @@ func (a *Arena) Free(block []byte) {
 	delete(a.blocks, unsafe.SliceData(block))
 	if p.slab.blocks--; p.slab.blocks == 0 {
 		p.slab.used, p.memory = 0, p.slab.memory
+	} else if p.from+len(p.memory) == p.slab.used {
+		p.slab.used = p.from
 	}
 	discard(p.memory)
 }

@@ -55,3 +55,23 @@ func TestFreedMemoryReturns(t *testing.T) {
 		t.Errorf("one block at a time takes %d slabs", len(a.slabs))
 	}
 }
+
+func TestASlabsLastBlockLeavesNoGap(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("blocks are on Go's heap here")
+	}
+	var a Arena
+	defer a.Close()
+	alloc := func() []byte {
+		block, err := a.Alloc(leastInSlab)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return block
+	}
+	alloc()
+	last := alloc()
+	if a.Free(last); &alloc()[0] != &last[0] {
+		t.Error("the next block lies elsewhere")
+	}
+}
