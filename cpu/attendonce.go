@@ -25,14 +25,11 @@ func checkAttendOnce(c checker, k special.AttendOnce) checker {
 		strided("K", k.K, device.Float32, k.KeyRows, width).strided("V", k.V, device.Float32, k.KeyRows, width)
 }
 
-// scoreLine is the number of scores in a cache line, which is at least a vector.
-const scoreLine = 16
-
 // attendEachOnce holds scores as (keys, queries, heads), so that one softmax serves all heads of a few queries.
 // A query with fewer keys than the others has -Inf for the rest, which changes none of its bits.
 func attendEachOnce(s *stream, k special.AttendOnce) {
 	split(s, k, k.Keys.Sequences, max(k.Keys.Longest, 1)*k.Heads*k.HeadDim, func(w *worker, k *special.AttendOnce, from, to int) {
-		together := max(scoreLine/k.Heads, 1)
+		together := max(lineFloats/k.Heads, 1)
 		for first := from; first < to; first += together {
 			attendTogether(w, k, first, min(first+together, to))
 		}
@@ -41,7 +38,7 @@ func attendEachOnce(s *stream, k special.AttendOnce) {
 
 func attendTogether(w *worker, k *special.AttendOnce, from, to int) {
 	starts, lengths := ints(k.Keys.Starts)[from:to], ints(k.Keys.Lengths)[from:to]
-	lanes, longest, width := roundUp(len(lengths)*k.Heads, scoreLine), int(slices.Max(lengths)), k.Heads*k.HeadDim
+	lanes, longest, width := roundUp(len(lengths)*k.Heads, lineFloats), int(slices.Max(lengths)), k.Heads*k.HeadDim
 	y := floats(k.Y)[from*width : to*width]
 	if longest == 0 {
 		clear(y)
@@ -74,7 +71,7 @@ func attendTogether(w *worker, k *special.AttendOnce, from, to int) {
 			}
 		}
 	}
-	w.scores = simd.Scores{Values: scores, LogSums: logSums, Rows: longest, Seen: int32(longest), Period: scoreLine, Scale: headScale(k.HeadDim)}
+	w.scores = simd.Scores{Values: scores, LogSums: logSums, Rows: longest, Seen: int32(longest), Period: lineFloats, Scale: headScale(k.HeadDim)}
 	w.SoftmaxColumns(&w.scores)
 	for query := range lengths {
 		first, rows := keyRows(query)

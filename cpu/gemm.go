@@ -11,7 +11,9 @@ const (
 	// blockElements is the size of a packed block of B, which stays in the second-level cache.
 	blockElements = 64 << 10
 	// mostStride is the distance between the rows of B beyond which they crowd each other out of the caches.
-	mostStride = 512
+	mostStride = 384
+	// mostStrideOfA is that distance for a transposed A, of which a tile reads far less.
+	mostStrideOfA = 1024
 	// packedRows is how many rows of a transposed A are packed at once.
 	packedRows   = simd.PackedColumns
 	packedStrips = packedRows / simd.StripRows * simd.StripStep * mostDepth
@@ -110,11 +112,17 @@ func (g *gemm) runBlock(w *worker, top, bottom, j, cols, k, depth int) {
 	}
 	for i := top; i < bottom; i += p.Rows {
 		p.C, p.Rows, p.AStep = g.c[i*g.cols+j:], nextBand(bottom-i, height), 1
-		if g.a.transposed {
+		switch {
+		case !g.a.transposed:
+			p.A, p.AStride = w.convertRows(g.a.data[i*g.a.stride+k:], g.a.stride, p.Rows, depth)
+		case w.form == unrounded && g.a.stride > mostStrideOfA:
+			// An odd number of cache lines spreads the rows over the sets.
+			p.AStride = roundUp(depth, lineFloats) | lineFloats
+			p.A = w.a.take(p.Rows * p.AStride)
+			w.Transpose(p.A, p.AStride, g.a.data[k*g.a.stride+i:], g.a.stride, depth, p.Rows)
+		default:
 			p.AStride = 1
 			p.A, p.AStep = w.convertColumns(g.a.data[k*g.a.stride+i:], g.a.stride, depth, p.Rows)
-		} else {
-			p.A, p.AStride = w.convertRows(g.a.data[i*g.a.stride+k:], g.a.stride, p.Rows, depth)
 		}
 		if w.multiplyConverted(depth); k+depth == g.depth {
 			g.finish(w, i, i+p.Rows, j, j+cols)

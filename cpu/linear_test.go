@@ -13,7 +13,7 @@ type linearShape struct{ rows, in, out int }
 // Between them, these cross every block of the product in each of its three transpositions.
 var linearShapes = []linearShape{
 	{0, 4, 4}, {4, 0, 4}, {4, 4, 0}, {1, 1, 1}, {1, 130, 67}, {2, 300, 515}, {5, 3, 7}, {7, 17, 9}, {13, 128, 43},
-	{50, 64, 96}, {9, 259, 277}, {7, 128, 530}, {9, 530, 70}, {263, 141, 53}, {530, 9, 70},
+	{50, 64, 96}, {9, 259, 277}, {7, 128, 530}, {9, 530, 70}, {263, 141, 53}, {530, 9, 70}, {270, 5, 1030},
 }
 
 // filler makes a case's operand.

@@ -8,7 +8,10 @@ import (
 	"github.com/gopipe/gopipe/device"
 )
 
-const cacheLine = arena.Alignment
+const (
+	cacheLine  = arena.Alignment
+	lineFloats = cacheLine / 4
+)
 
 // worker is what one part of a kernel computes with.
 type worker struct {
