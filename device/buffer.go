@@ -35,7 +35,12 @@ type Buffer struct {
 	host    unsafe.Pointer
 	address uint64
 	length  int
-	dtype   DType
+	// With a fifth field, the compiler would copy a Buffer through memory at every use.
+	tags
+}
+
+type tags struct {
+	dtype DType
 	// class is the size class of the block behind a buffer from an accelerator's Pool.
 	class uint8
 }
@@ -43,12 +48,12 @@ type Buffer struct {
 // HostBuffer views values as a buffer for a device that computes in host memory.
 func HostBuffer[T Element](dtype DType, values []T) Buffer {
 	bytes := Bytes(values)
-	return Buffer{host: unsafe.Pointer(unsafe.SliceData(bytes)), length: len(bytes) / dtype.Size(), dtype: dtype}
+	return Buffer{host: unsafe.Pointer(unsafe.SliceData(bytes)), length: len(bytes) / dtype.Size(), tags: tags{dtype: dtype}}
 }
 
 // RemoteBuffer names n elements at an address in an accelerator's memory.
 func RemoteBuffer(dtype DType, address uint64, n int) Buffer {
-	return Buffer{address: address, length: n, dtype: dtype}
+	return Buffer{address: address, length: n, tags: tags{dtype: dtype}}
 }
 
 // Type returns the type of the elements.
