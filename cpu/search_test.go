@@ -27,7 +27,9 @@ func TestTopK(t *testing.T) {
 			verify(t, fmt.Sprint(shape, " best ", k), func(f *fixture) {
 				x, ids, logProbs := f.random(shape.rows*shape.cols), f.ids(shape.rows*k, 1), f.output(shape.rows*k)
 				for i, value := range floats(x) {
-					floats(x)[i] = float32(int(value*40)) / 8 // Coarse values tie.
+					if i/shape.cols%2 == 0 {
+						floats(x)[i] = float32(int(value*40)) / 8 // Coarse values tie.
+					}
 				}
 				launch(f, special.TopK{IDs: ids, LogProbs: logProbs, X: x, Rows: shape.rows, Cols: shape.cols, K: k})
 				var wantIDs []int32

@@ -24,7 +24,9 @@ func topK(s *stream, k special.TopK) {
 		powers := w.c.take(k.Cols)
 		for i := from; i < to; i++ {
 			x, ids, best := row(floats(k.X), i, k.Cols), ints(k.IDs)[i*k.K:][:k.K], row(floats(k.LogProbs), i, k.K)
-			selectLargest(w, ids, best, x)
+			if k.Cols > mostRanked || !rankAll(w, ids, best, x, powers) {
+				selectLargest(w, ids, best, x)
+			}
 			top := best[0]
 			logSum := float32(math.Log(float64(w.ExpSum(powers, x, top))))
 			for j := range best {
@@ -32,6 +34,25 @@ func topK(s *stream, k special.TopK) {
 			}
 		}
 	})
+}
+
+// mostRanked is the width up to which comparing all pairs costs less than the branches of a selection.
+const mostRanked = 128
+
+// rankAll does what selectLargest does, unless x has equal elements or a NaN.
+func rankAll(w *worker, ids []int32, best, x, ranks []float32) (done bool) {
+	w.CountAbove(ranks, x)
+	if pairs := len(x) * (len(x) - 1) / 2; w.Sum(ranks) != float32(pairs) {
+		return false
+	}
+	var order [mostRanked]uint8
+	for col, rank := range ranks {
+		order[int(rank)] = uint8(col)
+	}
+	for i, col := range order[:len(ids)] {
+		ids[i], best[i] = int32(col), x[col]
+	}
+	return true
 }
 
 // selectLargest keeps best sorted while it goes through x. Most blocks hold nothing that belongs there, which one vector loop shows.

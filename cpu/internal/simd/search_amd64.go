@@ -10,10 +10,14 @@ func headDotsAVX2(scores []float32, width int, query []float32, keys []float32, 
 //go:noescape
 func mixHeadsAVX2(y []float32, weights []float32, width int, values []float32, stride int, rows []int32, heads int, dim int)
 
+//go:noescape
+func countAboveAVX2(counts []float32, x []float32)
+
 func init() {
 	loopsAVX2 = append(loopsAVX2, func(a *assembly) {
 		a.HeadDots = headDotsAVX2
 		a.MixHeads = mixHeadsAVX2
+		a.CountAbove = countAboveAVX2
 	})
 }
 
@@ -23,9 +27,13 @@ func headDotsAVX512(scores []float32, width int, query []float32, keys []float32
 //go:noescape
 func mixHeadsAVX512(y []float32, weights []float32, width int, values []float32, stride int, rows []int32, heads int, dim int)
 
+//go:noescape
+func countAboveAVX512(counts []float32, x []float32)
+
 func init() {
 	loopsAVX512 = append(loopsAVX512, func(a *assembly) {
 		a.HeadDots = headDotsAVX512
 		a.MixHeads = mixHeadsAVX512
+		a.CountAbove = countAboveAVX512
 	})
 }

@@ -538,11 +538,119 @@ done15:
 	VZEROUPPER
 	RET
 
+// func countAboveAVX2(counts []float32, x []float32)
+// Requires: AVX, AVX2
+TEXT ·countAboveAVX2(SB), NOSPLIT, $0-48
+	MOVQ    counts_base+0(FP), AX
+	MOVQ    x_base+24(FP), CX
+	MOVQ    counts_len+8(FP), DX
+	VMOVUPS constantsAVX2<>+32(SB), Y0
+	XORL    BX, BX
+	MOVQ    DX, SI
+	ANDQ    $-16, SI
+	CMPQ    BX, SI
+	JGE     done3
+
+loop2:
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    CX, DI
+	VMOVUPS (CX)(BX*4), Y3
+	VMOVUPS 32(CX)(BX*4), Y4
+	MOVQ    DX, R8
+	TESTQ   R8, R8
+	JZ      done5
+
+loop4:
+	VBROADCASTSS (DI), Y5
+	VCMPPS       $0x1e, Y3, Y5, Y6
+	VANDPS       Y6, Y0, Y6
+	VADDPS       Y6, Y1, Y1
+	VCMPPS       $0x1e, Y4, Y5, Y5
+	VANDPS       Y5, Y0, Y5
+	VADDPS       Y5, Y2, Y2
+	ADDQ         $+4, DI
+	DECQ         R8
+	JNZ          loop4
+
+done5:
+	VMOVUPS Y1, (AX)(BX*4)
+	VMOVUPS Y2, 32(AX)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
+	JLT     loop2
+
+done3:
+	CMPQ BX, DX
+	JE   done1
+	MOVQ DX, SI
+	ANDQ $-8, SI
+	CMPQ BX, SI
+	JGE  done7
+
+loop6:
+	VXORPS  Y1, Y1, Y1
+	MOVQ    CX, DI
+	VMOVUPS (CX)(BX*4), Y2
+	MOVQ    DX, R8
+	TESTQ   R8, R8
+	JZ      done9
+
+loop8:
+	VBROADCASTSS (DI), Y3
+	VCMPPS       $0x1e, Y2, Y3, Y3
+	VANDPS       Y3, Y0, Y3
+	VADDPS       Y3, Y1, Y1
+	ADDQ         $+4, DI
+	DECQ         R8
+	JNZ          loop8
+
+done9:
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $+8, BX
+	CMPQ    BX, SI
+	JLT     loop6
+
+done7:
+	CMPQ         BX, DX
+	JE           done1
+	MOVQ         DX, SI
+	SUBQ         BX, SI
+	VMOVD        SI, X1
+	VBROADCASTSS X1, Y1
+	VPCMPGTD     constantsAVX2<>+0(SB), Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         CX, SI
+	VMASKMOVPS   (CX)(BX*4), Y1, Y3
+	MOVQ         DX, CX
+	TESTQ        CX, CX
+	JZ           done11
+
+loop10:
+	VBROADCASTSS (SI), Y4
+	VCMPPS       $0x1e, Y3, Y4, Y4
+	VANDPS       Y4, Y0, Y4
+	VADDPS       Y4, Y2, Y2
+	ADDQ         $+4, SI
+	DECQ         CX
+	JNZ          loop10
+
+done11:
+	VMASKMOVPS Y2, Y1, (AX)(BX*4)
+
+done1:
+	VZEROUPPER
+	RET
+
 DATA constantsAVX2<>+0(SB)/8, $0x0000000100000000
 DATA constantsAVX2<>+8(SB)/8, $0x0000000300000002
 DATA constantsAVX2<>+16(SB)/8, $0x0000000500000004
 DATA constantsAVX2<>+24(SB)/8, $0x0000000700000006
-GLOBL constantsAVX2<>(SB), RODATA|NOPTR, $32
+DATA constantsAVX2<>+32(SB)/8, $0x3f8000003f800000
+DATA constantsAVX2<>+40(SB)/8, $0x3f8000003f800000
+DATA constantsAVX2<>+48(SB)/8, $0x3f8000003f800000
+DATA constantsAVX2<>+56(SB)/8, $0x3f8000003f800000
+GLOBL constantsAVX2<>(SB), RODATA|NOPTR, $64
 
 // func headDotsAVX512(scores []float32, width int, query []float32, keys []float32, stride int, rows []int32, heads int, dim int)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
@@ -1081,3 +1189,117 @@ done16:
 done15:
 	VZEROUPPER
 	RET
+
+// func countAboveAVX512(counts []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·countAboveAVX512(SB), NOSPLIT, $0-48
+	MOVQ    counts_base+0(FP), AX
+	MOVQ    x_base+24(FP), CX
+	MOVQ    counts_len+8(FP), DX
+	VMOVUPS constantsAVX512<>+0(SB), Z0
+	XORL    BX, BX
+	MOVQ    DX, SI
+	ANDQ    $-32, SI
+	CMPQ    BX, SI
+	JGE     done3
+
+loop2:
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	MOVQ    CX, DI
+	VMOVUPS (CX)(BX*4), Z3
+	VMOVUPS 64(CX)(BX*4), Z4
+	MOVQ    DX, R8
+	TESTQ   R8, R8
+	JZ      done5
+
+loop4:
+	VBROADCASTSS (DI), Z5
+	VCMPPS       $0x1e, Z3, Z5, K1
+	VMOVAPS.Z    Z0, K1, Z6
+	VADDPS       Z6, Z1, Z1
+	VCMPPS       $0x1e, Z4, Z5, K1
+	VMOVAPS.Z    Z0, K1, Z5
+	VADDPS       Z5, Z2, Z2
+	ADDQ         $+4, DI
+	DECQ         R8
+	JNZ          loop4
+
+done5:
+	VMOVUPS Z1, (AX)(BX*4)
+	VMOVUPS Z2, 64(AX)(BX*4)
+	ADDQ    $+32, BX
+	CMPQ    BX, SI
+	JLT     loop2
+
+done3:
+	CMPQ BX, DX
+	JE   done1
+	MOVQ DX, SI
+	ANDQ $-16, SI
+	CMPQ BX, SI
+	JGE  done7
+
+loop6:
+	VXORPS  Z1, Z1, Z1
+	MOVQ    CX, DI
+	VMOVUPS (CX)(BX*4), Z2
+	MOVQ    DX, R8
+	TESTQ   R8, R8
+	JZ      done9
+
+loop8:
+	VBROADCASTSS (DI), Z3
+	VCMPPS       $0x1e, Z2, Z3, K1
+	VMOVAPS.Z    Z0, K1, Z3
+	VADDPS       Z3, Z1, Z1
+	ADDQ         $+4, DI
+	DECQ         R8
+	JNZ          loop8
+
+done9:
+	VMOVUPS Z1, (AX)(BX*4)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
+	JLT     loop6
+
+done7:
+	CMPQ      BX, DX
+	JE        done1
+	MOVQ      DX, SI
+	SUBQ      BX, SI
+	MOVL      $-1, DI
+	BZHIL     SI, DI, DI
+	KMOVW     DI, K1
+	VXORPS    Z1, Z1, Z1
+	MOVQ      CX, SI
+	VMOVUPS.Z (CX)(BX*4), K1, Z2
+	MOVQ      DX, CX
+	TESTQ     CX, CX
+	JZ        done11
+
+loop10:
+	VBROADCASTSS (SI), Z3
+	VCMPPS       $0x1e, Z2, Z3, K2
+	VMOVAPS.Z    Z0, K2, Z3
+	VADDPS       Z3, Z1, Z1
+	ADDQ         $+4, SI
+	DECQ         CX
+	JNZ          loop10
+
+done11:
+	VMOVUPS Z1, K1, (AX)(BX*4)
+
+done1:
+	VZEROUPPER
+	RET
+
+DATA constantsAVX512<>+0(SB)/8, $0x3f8000003f800000
+DATA constantsAVX512<>+8(SB)/8, $0x3f8000003f800000
+DATA constantsAVX512<>+16(SB)/8, $0x3f8000003f800000
+DATA constantsAVX512<>+24(SB)/8, $0x3f8000003f800000
+DATA constantsAVX512<>+32(SB)/8, $0x3f8000003f800000
+DATA constantsAVX512<>+40(SB)/8, $0x3f8000003f800000
+DATA constantsAVX512<>+48(SB)/8, $0x3f8000003f800000
+DATA constantsAVX512<>+56(SB)/8, $0x3f8000003f800000
+GLOBL constantsAVX512<>(SB), RODATA|NOPTR, $64

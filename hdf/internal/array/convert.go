@@ -51,6 +51,11 @@ func widen(dst, stored []byte, t *h5.Type) {
 	}
 	// The usual case takes four values a turn, as the checks of a turn cost more than a value.
 	for ; halves != nil && !t.Swapped && len(stored) >= 8 && len(dst) >= 16; stored, dst = stored[8:], dst[16:] {
+		if four := binary.NativeEndian.Uint64(stored); areNormal(four) {
+			binary.NativeEndian.PutUint64(dst, widenNormal(binary.NativeEndian.Uint32(stored)))
+			binary.NativeEndian.PutUint64(dst[8:], widenNormal(binary.NativeEndian.Uint32(stored[4:])))
+			continue
+		}
 		binary.NativeEndian.PutUint32(dst, halves[binary.NativeEndian.Uint16(stored)])
 		binary.NativeEndian.PutUint32(dst[4:], halves[binary.NativeEndian.Uint16(stored[2:])])
 		binary.NativeEndian.PutUint32(dst[8:], halves[binary.NativeEndian.Uint16(stored[4:])])
@@ -67,6 +72,20 @@ func widen(dst, stored []byte, t *h5.Type) {
 		}
 		binary.NativeEndian.PutUint32(dst, wide)
 	}
+}
+
+// areNormal reports whether none of four 16-bit IEEE floats has the least or the greatest exponent.
+// Those need no table, which training would push out of the cache between two batches.
+func areNormal(four uint64) bool {
+	const each = 0x0001_0001_0001_0001
+	exponents := four & (0x7c00 * each)
+	return (exponents+0x7c00*each)&^(exponents+0x0400*each)&(0x8000*each) == 0x8000*each
+}
+
+func widenNormal(two uint32) uint64 {
+	const each = 1<<32 | 1
+	apart := uint64(two&0xffff) | uint64(two>>16)<<32
+	return apart&(0x8000*each)<<16 | (apart&(0x7fff*each)<<13 + (127-15)<<23*each)
 }
 
 // halfTable gives the bits of the float32 that equals each 16-bit IEEE float.

@@ -10,7 +10,31 @@ func init() {
 	families["search"] = func(g *generator) {
 		g.headDots()
 		g.mixHeads()
+		g.countAbove()
 	}
+}
+
+func (g *generator) countAbove() {
+	g.function("CountAbove", "(counts, x []float32)")
+	counts, x, n, one := g.base("counts"), g.base("x"), g.length("counts"), g.load(g.float(1))
+	g.eachTurn(n, 2, func(turn []span) {
+		sums, other := g.several(len(turn), g.zero), g.word(x)
+		var own []vector
+		for _, s := range turn {
+			own = append(own, s.get(x))
+		}
+		g.repeat(n, func() {
+			value := g.broadcast(mem{Base: other})
+			for i, sum := range sums {
+				g.VADDPS(g.only(g.compare(value, greater, own[i]), one), sum, sum)
+			}
+			g.ADDQ(imm(floatSize), other)
+		})
+		for i, s := range turn {
+			s.put(counts, sums[i])
+		}
+	})
+	g.end()
 }
 
 // eachListedRow emits body for each of the parameter rows, with a pointer to that row of matrix.
