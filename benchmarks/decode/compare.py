@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.decode.model import Architecture
+from benchmarks.suite.libraries import PRELOADABLE, preloading
 from benchmarks.suite.process import WORK, run, run_json
 
 # Rounding may turn a near tie, but no more than that.
@@ -47,8 +48,8 @@ def flags(setting: Setting) -> list[str]:
     return [f"--{key}" if value is True else f"--{key}={value}" for key, value in setting.items() if value is not False]
 
 
-def measure(pipeline: Path, beam: int, rounds: int, cores: int = 2, env: dict[str, str] | None = None, tune: bool = True) -> Comparison:
-    """Env is for PyTorch. Without tune, both sides keep the settings that their search begins with."""
+def measure(pipeline: Path, beam: int, rounds: int, cores: int = 2, preload: bool = False, tune: bool = True) -> Comparison:
+    """Preload lets PyTorch use the libraries in $GOPIPE_BLAS. Without tune, both sides keep the settings that their search begins with."""
     program, field = WORK / "bin" / "decode", Architecture(pipeline).source
     run(["go", "build", "-o", program, "./benchmarks/decode"])
     with tempfile.NamedTemporaryFile("w") as sources:
@@ -57,15 +58,18 @@ def measure(pipeline: Path, beam: int, rounds: int, cores: int = 2, env: dict[st
             return run_json([program, *flags(setting | {"beam": beam, "field": field}), pipeline])
 
         def theirs(setting: Setting) -> dict[str, Any]:
-            return run_json([sys.executable, "-m", "benchmarks.decode.twin", pipeline, sources.name, *flags(setting | {"beam": beam})], env)
+            options = {key: value for key, value in setting.items() if key not in PRELOADABLE} | {"beam": beam}
+            env = preloading([name for name in PRELOADABLE if setting.get(name)], setting["threads"])
+            return run_json([sys.executable, "-m", "benchmarks.decode.twin", pipeline, sources.name, *flags(options)], env)
 
         threaded, our_setting = {"ranks": 1, "threads": cores}, {"ranks": cores, "threads": 1, "batch": 64}
-        their_setting = our_setting | {"batch": 256, "onednn": True}
+        their_setting = our_setting | {"batch": 256, "onednn": True} | dict.fromkeys(PRELOADABLE, preload)
         json.dump(ours(our_setting)["sources"], sources)
         sources.flush()
         if tune:
             our_setting = fastest(ours, our_setting, [{"batch": 32}, {"batch": 256}, threaded])
-            their_setting = fastest(theirs, their_setting, [{"onednn": False}, {"batch": 64}, {"batch": 128}, {"batch": 512}, threaded])
+            changes: list[Setting] = [{"onednn": False}, {"OpenBLAS": False}, {"batch": 64}, {"batch": 128}, {"batch": 512}, threaded]
+            their_setting = fastest(theirs, their_setting, changes)
         first, second = zip(*((ours(our_setting), theirs(their_setting)) for _ in range(rounds)), strict=True)
     agreement = statistics.mean(a == b for a, b in zip(first[0]["outputs"], second[0]["outputs"], strict=True))
     if agreement < LEAST_AGREEMENT:

@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 from benchmarks.suite import chart, decoding, growth, kernels, quality, training
-from benchmarks.suite.process import ROOT, WORK, limits
+from benchmarks.suite.libraries import instruction_settings, our_kernels
+from benchmarks.suite.process import ROOT, WORK
 from benchmarks.suite.results import Results
 
 ROWS = {
@@ -48,8 +49,9 @@ def main() -> int:
     if len(cores) < 2:
         sys.exit("the benchmarks need two cores, and this process may use one")
     os.sched_setaffinity(0, cores)
+    os.environ.update(instruction_settings())
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    caption = f"Two cores of {model[1] if model else 'an unnamed processor'}, {limits(1)['kernels']} kernels; matrix products on one"
+    caption = f"Two cores of {model[1] if model else 'an unnamed processor'}, {our_kernels()} kernels; matrix products on one"
     print(caption)
     results, failed = Results(args.results), []
     for row in args.rows:

@@ -4,14 +4,13 @@ from pathlib import Path
 
 from benchmarks.decode.compare import flags, measure
 from benchmarks.suite.example import half_trained_g2p
-from benchmarks.suite.process import tcmalloc
 from benchmarks.suite.results import Figure, ratios
 
 
 def decode(_: Path, rounds: int) -> list[Figure]:
     figures = []
     for beam, name in (1, "greedy"), (5, "beam of 5"):
-        found = measure(half_trained_g2p().folder / "pipeline.yaml", beam, rounds, env=tcmalloc())
+        found = measure(half_trained_g2p().folder / "pipeline.yaml", beam, rounds, preload=True)
         figures += [
             Figure(
                 f"{name}: against PyTorch",

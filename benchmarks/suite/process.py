@@ -50,12 +50,3 @@ def run_json(command: Command, env: dict[str, str] | None = None, watch_memory: 
 
 def limits(threads: int, memory: bool = False) -> dict[str, Any]:
     return run_json([WORK / "bin" / "limits", "-threads", threads, f"-memory={memory}"])
-
-
-def tcmalloc() -> dict[str, str]:
-    """Returns the environment that gives PyTorch an allocator that keeps freed memory."""
-    return {"LD_PRELOAD": os.environ["GOPIPE_BLAS"] + "/libtcmalloc_minimal.so"}
-
-
-def has_bfloat16() -> bool:
-    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
