@@ -101,11 +101,12 @@ class Contest:
         if precision == "bfloat16" and our_kernels() != "avx512bf16":
             ratio.note = "emulated: rounded, then multiplied in float32"
             return [ratio]
+        slower = "; ".join(f"{name}: {median(speeds[name]):,.0f}" for name in others)
         ratio.chart = f"Training {self.name}, {precision}: PyTorch"
         return [
             ratio,
             Figure(f"{precision}: gopipe on 2 ranks, target tokens a second", our_speeds, "{:,.0f}"),
-            Figure(f"{precision}: PyTorch {best}", speeds[best], "{:,.0f}", note="; ".join(f"{o}: {median(speeds[o]):,.0f}" for o in others)),
+            Figure(f"{precision}: PyTorch {best}", speeds[best], "{:,.0f}", note=slower),
         ]
 
     def own_figures(self, runs: dict[str, list[Any]]) -> list[Figure]:
