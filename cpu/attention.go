@@ -47,13 +47,12 @@ func attend(w *worker, k *kernel.Attention, h *heads, y view, scale float32) {
 		width, seen := roundUp(count, simd.Group), h.keysSeen(k.Causal, top+count-1)
 		across := h.count * width
 		small := w.a.take((h.dim + 1) * across)
-		logSums, qT := small[:across], view{small[across:], width, h.dim * width}
-		scores := view{w.b.take(seen * across), across, width}
+		logSums, qT := small[:across], newView(small[across:], width, h.dim*width)
+		scores := newView(w.b.take(seen*across), across, width)
 
-		w.Transpose(qT.data, width, q.from(top).data, q.stride, count, h.count*h.dim)
+		w.Transpose(qT.data, width, q.from(top).data, int(q.stride), count, h.count*h.dim)
 		w.times(h, scores, keys, qT, seen, width, h.dim, false)
-		w.scores = simd.Scores{Values: scores.data, LogSums: logSums, Rows: seen, Seen: int32(h.keysSeen(k.Causal, top)), Period: int32(width), Scale: scale}
-		w.SoftmaxColumns(&w.scores)
+		w.SoftmaxColumns(w.describeScores(scores, logSums, seen, h.keysSeen(k.Causal, top), scale))
 		for key := 0; key < seen; key += keyBlock {
 			w.transposedTimes(h, y.from(top), scores.from(key), values.from(key), count, h.dim, min(keyBlock, seen-key), key > 0)
 		}
@@ -67,11 +66,11 @@ func attend(w *worker, k *kernel.Attention, h *heads, y view, scale float32) {
 // attendOnce serves one head with a lone query, which would leave all lanes but one idle.
 func attendOnce(w *worker, k *kernel.Attention, h *heads, y view, scale float32) {
 	keys, scores := h.view(&k.K, h.firstKey), w.b.take(h.keys)
-	w.Dots(scores, keys.data, keys.stride, h.view(&k.Q, h.firstQuery).data, 0, h.dim)
+	w.Dots(scores, keys.data, int(keys.stride), h.view(&k.Q, h.firstQuery).data, 0, h.dim)
 	w.Scale(scores, scores, scale)
 	top := w.Max(scores)
 	total := w.ExpSum(scores, scores, top)
-	w.times(h, y, view{data: scores, stride: h.keys}, h.view(&k.V, h.firstKey), 1, h.dim, h.keys, false)
+	w.times(h, y, newView(scores, h.keys, 0), h.view(&k.V, h.firstKey), 1, h.dim, h.keys, false)
 	w.Scale(y.data[:h.dim], y.data, 1/total)
 	floats(k.LogSum)[h.firstQuery*k.Heads+h.first] = top + float32(math.Log(float64(total)))
 }
@@ -101,15 +100,15 @@ func attendGrad(w *worker, k *kernel.AttentionGrad, h *heads, scale float32) {
 	for top := last; top >= 0; top -= queryBlock {
 		first, count := h.firstQuery+top, min(queryBlock, h.queries-top)
 		q, dq, corner := h.view(&f.Q, first), h.view(&k.DQ, first), first*dense+h.first*h.dim
-		dy := view{floats(k.DY)[corner:], dense, h.dim}
+		dy := newView(floats(k.DY)[corner:], dense, h.dim)
 		width, seen := roundUp(count, simd.Group), h.keysSeen(f.Causal, top+count-1)
 		across := h.count * width
 		tile := min(keyBlock, seen) * across
 		small, tiles := w.a.take(2*(h.dim+1)*across), w.b.take(2*tile)
-		qT, dyT := view{small[2*across:], width, h.dim * width}, view{small[(2+h.dim)*across:], width, h.dim * width}
-		scores, grads := view{tiles, across, width}, view{tiles[tile:], across, width}
+		qT, dyT := newView(small[2*across:], width, h.dim*width), newView(small[(2+h.dim)*across:], width, h.dim*width)
+		scores, grads := newView(tiles, across, width), newView(tiles[tile:], across, width)
 
-		w.Transpose(qT.data, width, q.data, q.stride, count, h.count*h.dim)
+		w.Transpose(qT.data, width, q.data, int(q.stride), count, h.count*h.dim)
 		w.Transpose(dyT.data, width, dy.data, dense, count, h.count*h.dim)
 		clear(small[:2*across])
 		logSums, stored := small[:across], floats(f.LogSum)[first*f.Heads+h.first:]
@@ -125,8 +124,7 @@ func attendGrad(w *worker, k *kernel.AttentionGrad, h *heads, scale float32) {
 			n := min(keyBlock, seen-key)
 			w.times(h, scores, keys.from(key), qT, n, width, h.dim, false)
 			w.times(h, grads, values.from(key), dyT, n, width, h.dim, false)
-			w.scores = simd.Scores{Values: tiles, LogSums: logSums, Rows: n, Seen: int32(h.keysSeen(f.Causal, top) - key), Period: int32(width), Scale: scale}
-			w.SoftmaxColumnsGrad(&w.scores, grads.data, dots)
+			w.SoftmaxColumnsGrad(w.describeScores(scores, logSums, n, h.keysSeen(f.Causal, top)-key, scale), grads.data, dots)
 			w.times(h, dValues.from(key), scores, dy, n, h.dim, count, top != last)
 			w.times(h, dKeys.from(key), grads, q, n, h.dim, count, top != last)
 			w.transposedTimes(h, dq, grads, keys.from(key), count, h.dim, n, key > 0)
@@ -143,22 +141,28 @@ func (h *heads) keysSeen(causal bool, query int) int {
 
 // times stores each head's a b in c (rows, cols), or adds it, without packing.
 func (w *worker) times(h *heads, c, a, b view, rows, cols, depth int, add bool) {
-	p := w.describe(h, &c, &a, &b)
-	p.AStride, p.AStep, p.Rows, p.Cols, p.Depth, p.Add = a.stride, 1, rows, cols, depth, add
+	p := w.describe(h, c, a, b)
+	p.AStride, p.AStep, p.Rows, p.Cols, p.Depth, p.Add = int(a.stride), 1, rows, cols, depth, add
 	w.Multiply(p)
 }
 
 // transposedTimes is times for aᵀ b.
 func (w *worker) transposedTimes(h *heads, c, a, b view, rows, cols, depth int, add bool) {
-	p := w.describe(h, &c, &a, &b)
-	p.AStride, p.AStep, p.Rows, p.Cols, p.Depth, p.Add = 1, a.stride, rows, cols, depth, add
+	p := w.describe(h, c, a, b)
+	p.AStride, p.AStep, p.Rows, p.Cols, p.Depth, p.Add = 1, int(a.stride), rows, cols, depth, add
 	w.Multiply(p)
 }
 
-func (w *worker) describe(h *heads, c, a, b *view) *simd.Product {
+func (w *worker) describe(h *heads, c, a, b view) *simd.Product {
 	p := &w.product
 	p.C, p.A, p.B, p.Bias, p.Ahead = c.data, a.data, b.data, nil, nil
-	p.CStride, p.BStep, p.BPanel = c.stride, b.stride, w.Panel
-	p.More, p.CNext, p.ANext, p.BNext = h.count-1, c.next, a.next, b.next
+	p.CStride, p.BStep, p.BPanel = int(c.stride), int(b.stride), w.Panel
+	p.More, p.CNext, p.ANext, p.BNext = h.count-1, int(c.next), int(a.next), int(b.next)
 	return p
+}
+
+func (w *worker) describeScores(scores view, logSums []float32, rows, seen int, scale float32) *simd.Scores {
+	s := &w.scores
+	s.Values, s.LogSums, s.Rows, s.Seen, s.Period, s.Scale = scores.data, logSums, rows, int32(seen), scores.next, scale
+	return s
 }

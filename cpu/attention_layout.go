@@ -117,16 +117,19 @@ func eachHead(k *kernel.Attention, from, to int, visit func(heads)) {
 }
 
 // view is a head's matrix from some row on. The following head's begins next elements later.
+// It is small enough to stay in registers.
 type view struct {
 	data         []float32
-	stride, next int
+	stride, next int32
 }
+
+func newView(data []float32, stride, next int) view { return view{data, int32(stride), int32(next)} }
 
 func (h *heads) view(m *kernel.Strided, firstRow int) view {
-	return view{floats(m.Data)[firstRow*m.Stride+h.first*h.dim:], m.Stride, h.dim}
+	return newView(floats(m.Data)[firstRow*m.Stride+h.first*h.dim:], m.Stride, h.dim)
 }
 
-func (v view) from(row int) view { return view{v.data[row*v.stride:], v.stride, v.next} }
+func (v view) from(row int) view { return view{v.data[row*int(v.stride):], v.stride, v.next} }
 
 func (h *heads) clear(m *kernel.Strided, firstRow, rows int) {
 	for i := range rows {

@@ -80,7 +80,7 @@ func (w *worker) transposeMarks(s sparseRows) []uint64 {
 	squares := w.marks.take(roundUp(len(s.marks), side))
 	clear(squares[copy(squares, s.marks):])
 	for i := 0; i < len(squares); i += side {
-		simd.TransposeMarks((*[side]uint64)(squares[i:]))
+		w.TransposeMarks(squares[i : i+side])
 	}
 	return squares
 }

@@ -119,7 +119,7 @@ func TestTransposeMarks(t *testing.T) {
 		marks[i] = rng.Uint64()
 	}
 	transposed := marks
-	TransposeMarks(&transposed)
+	Plain.TransposeMarks(transposed[:])
 	for at := range SparseBlock * SparseBlock {
 		if i, k := at/SparseBlock, at%SparseBlock; marks[i]>>k&1 != transposed[k]>>i&1 {
 			t.Fatalf("bit %d of row %d has not moved", k, i)

@@ -8,8 +8,9 @@ const SparseBlock = 64
 // SparseLoops serve matrix products in which most of one matrix is zeros.
 type SparseLoops struct {
 	// SparseCols is the most Cols of a SparseProduct. The only other is SparseBlock.
-	SparseCols   int
-	MarkNonZeros func(marks []uint64, x []float32)
+	SparseCols     int
+	MarkNonZeros   func(marks []uint64, x []float32)
+	TransposeMarks func(square []uint64)
 	// These three are indexed by Cols / SparseBlock - 1.
 	MultiplySparse, MultiplySparseTransposed, MultiplyMarked [2]func(p *SparseProduct)
 }
@@ -27,7 +28,7 @@ type SparseProduct struct {
 }
 
 var plainSparse = SparseLoops{
-	SparseCols: SparseBlock, MarkNonZeros: markNonZeros,
+	SparseCols: SparseBlock, MarkNonZeros: markNonZeros, TransposeMarks: transposeMarks,
 	MultiplySparse:           [2]func(*SparseProduct){multiplySparse, multiplySparse},
 	MultiplySparseTransposed: [2]func(*SparseProduct){multiplySparseTransposed, multiplySparseTransposed},
 	MultiplyMarked:           [2]func(*SparseProduct){multiplyMarked, multiplyMarked},
@@ -75,8 +76,9 @@ func multiplyMarked(p *SparseProduct) {
 	})
 }
 
-// TransposeMarks turns the marks of a square into those of its transpose, by swapping ever smaller quarters.
-func TransposeMarks(m *[SparseBlock]uint64) {
+// transposeMarks turns the SparseBlock marks of a square into those of its transpose, by swapping ever smaller quarters.
+func transposeMarks(square []uint64) {
+	m := (*[SparseBlock]uint64)(square)
 	for side, low := uint(SparseBlock/2), uint64(1<<32-1); side > 0; side, low = side/2, low^low<<(side/2) {
 		for i := uint(0); i < SparseBlock; i = (i + side + 1) &^ side {
 			upper, lower := &m[i%SparseBlock], &m[(i+side)%SparseBlock]

@@ -8,6 +8,9 @@ package simd
 func markNonZerosAVX2(marks []uint64, x []float32)
 
 //go:noescape
+func transposeMarksAVX2(square []uint64)
+
+//go:noescape
 func multiplySparse64AVX2(p *SparseProduct)
 
 //go:noescape
@@ -19,6 +22,7 @@ func multiplyMarked64AVX2(p *SparseProduct)
 func init() {
 	loopsAVX2 = append(loopsAVX2, func(a *assembly) {
 		a.MarkNonZeros = markNonZerosAVX2
+		a.TransposeMarks = transposeMarksAVX2
 		a.MultiplySparse[0] = multiplySparse64AVX2
 		a.MultiplySparseTransposed[0] = multiplySparseTransposed64AVX2
 		a.MultiplyMarked[0] = multiplyMarked64AVX2

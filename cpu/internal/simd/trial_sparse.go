@@ -5,9 +5,15 @@ func init() {
 		marks, x := make([]uint64, n%5), r.random(n%5*SparseBlock)
 		relu(x, x)
 		r.MarkNonZeros(marks, x)
-		for _, m := range marks {
-			r.keep(float32(uint16(m)), float32(uint16(m>>16)), float32(uint16(m>>32)), float32(m>>48))
+		r.keepMarks(marks)
+	}}
+	loopCases["TransposeMarks"] = loopCase{0, func(r *trial, _ int) {
+		square := make([]uint64, SparseBlock)
+		for i := range square {
+			square[i] = r.rng.Uint64()
 		}
+		r.TransposeMarks(square)
+		r.keepMarks(square)
 	}}
 	for name, loops := range map[string]func(*Set) [2]func(*SparseProduct){
 		"MultiplySparse":           func(s *Set) [2]func(*SparseProduct) { return s.MultiplySparse },
@@ -22,4 +28,13 @@ func init() {
 			loops(r.Set)[n%2](&p)
 		}}
 	}
+}
+
+// keepMarks keeps them byte by byte, so that no tolerance hides a bit.
+func (r *trial) keepMarks(marks []uint64) {
+	bytes := make([]float32, 8*len(marks))
+	for i := range bytes {
+		bytes[i] = float32(uint8(marks[i/8] >> (i % 8 * 8)))
+	}
+	r.keep(bytes...)
 }

@@ -11,7 +11,9 @@ import (
 
 func init() {
 	families["sparse"] = func(g *generator) {
-		g.markNonZeros()
+		if g.markNonZeros(); !g.wide() {
+			g.transposeMarks()
+		}
 		// A row of C takes eight registers at most.
 		for cols := simd.SparseBlock; cols <= 8*g.lanes; cols += simd.SparseBlock {
 			g.multiplySparse(cols, false)
@@ -42,6 +44,38 @@ func (g *generator) markNonZeros() {
 		g.ADDQ(imm(8), marks)
 		g.ADDQ(imm(sparseRowBytes), x)
 	})
+	g.end()
+}
+
+// transposeMarks swaps the larger quarters between vectors, and the two smallest within each.
+func (g *generator) transposeMarks() {
+	const markSize, perVector = 8, 4
+	g.function("TransposeMarks", "(square []uint64)")
+	square := g.base("square")
+	at := func(mark int) mem { return mem{Base: square, Disp: mark * markSize} }
+	differing := func(upper, lower vector, side int, low op) vector {
+		return g.apply(g.VANDPS, g.apply(g.VXORPS, g.apply(g.VPSRLQ, upper, imm8(side)), lower), low)
+	}
+	for side, low := simd.SparseBlock/2, uint64(1<<32-1); side > 0; side, low = side/2, low^low<<(side/2) {
+		for i := 0; i < simd.SparseBlock; i += perVector {
+			if side >= perVector && i&side == 0 {
+				upper, lower := g.load(at(i)), g.load(at(i+side))
+				swapped := differing(upper, lower, side, g.bits64(low))
+				g.VMOVUPS(g.apply(g.VXORPS, upper, g.apply(g.VPSLLQ, swapped, imm8(side))), at(i))
+				g.VMOVUPS(g.apply(g.VXORPS, lower, swapped), at(i+side))
+			} else if side < perVector {
+				partners, upperMarks := imm8(0b10_11_00_01), imm8(0b00_11_00_11)
+				if side == 2 {
+					partners, upperMarks = imm8(0b01_00_11_10), imm8(0b00_00_11_11)
+				}
+				both := g.load(at(i))
+				swapped := differing(both, g.apply(g.VPERMQ, both, partners), side, g.bits64(low))
+				change := g.apply(g.VPERMQ, swapped, partners)
+				g.VPBLENDD(upperMarks, g.apply(g.VPSLLQ, swapped, imm8(side)), change, change)
+				g.VMOVUPS(g.apply(g.VXORPS, both, change), at(i))
+			}
+		}
+	}
 	g.end()
 }
 
