@@ -163,7 +163,7 @@ func TestANaNAmongZerosReachesItsRow(t *testing.T) {
 		floats(c.First.X)[64] = nan
 		launch(f, c.FeedForward)
 		for i, y := range floats(c.Second.Y) {
-			if isNaN := y != y; isNaN != (i/64 == 1) { //nolint:gocritic // only a NaN differs from itself
+			if isNaN := y != y; isNaN != (i/64 == 1) {
 				f.Fatalf("Y[%d] is %v", i, y)
 			}
 		}
