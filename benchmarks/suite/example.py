@@ -55,7 +55,7 @@ class Example:
 
     def variant(self, name: str, changes: dict[str, Any] | None = None) -> Path:
         """Writes a pipeline file that only trains, with changes by dotted key."""
-        settings = {key: copy.deepcopy(value) for key, value in self.settings.items() if key not in ("evaluate", "checkpoint")}
+        settings = {key: copy.deepcopy(value) for key, value in self.settings.items() if key != "evaluate"}
         settings["log"] = {"every": "1000000 steps", "report": False}
         settings["train"].pop("early_stop", None)
         for dotted, value in (changes or {}).items():
