@@ -127,3 +127,13 @@ func TestBFloat16DeviceSaysHowItComputes(t *testing.T) {
 		}
 	}
 }
+
+func TestBFloat16InstructionTellsKernelsApartOnlyWhereItRuns(t *testing.T) {
+	with, without := &simd.Set{Name: "avx512bf16"}, &simd.Set{Name: "avx512"}
+	for _, form := range []factorForm{unrounded, rounded, paired} {
+		a, b := (&processor{set: with, form: form}).Kernels(), (&processor{set: without, form: min(form, rounded)}).Kernels()
+		if (a == b) != (form != paired) {
+			t.Errorf("form %d: the kernels are %q and %q", form, a, b)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -74,7 +75,10 @@ func newProcessor(set *simd.Set, threads int, spin time.Duration) *processor {
 	return &processor{set: set, threads: threads, mostThreads: threads, team: team.New(threads, spin), memory: new(arena.Arena)}
 }
 
-func (p *processor) Kernels() string { return runtime.GOARCH + " " + p.set.Name + p.form.describe() }
+// Kernels leaves a set's bfloat16 instruction to the form, as nothing else uses it.
+func (p *processor) Kernels() string {
+	return runtime.GOARCH + " " + strings.TrimSuffix(p.set.Name, "bf16") + p.form.describe()
+}
 
 func (p *processor) Name() string {
 	if p.threads == 1 {
