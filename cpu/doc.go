@@ -7,20 +7,21 @@
 // name that is unknown, or that this processor or build cannot run, is an error. A set whose
 // loops disagree with plain Go when the device opens gives way to the next, with a warning.
 //
-//	avx512  amd64 with AVX-512 F, DQ and VL
-//	avx2    amd64 with AVX2 and FMA
-//	plain   Go: every other processor, and builds with the tag noasm. Many times slower.
+//	avx512bf16  avx512 with VDPBF16PS for bfloat16 products, which is faster only on AMD's processors
+//	avx512      avx2 with AVX-512 F, DQ and VL, and BMI2
+//	avx2        amd64 with AVX2, FMA and BMI1
+//	plain       Go: every other processor, and builds with the tag noasm. Many times slower.
 //
 // Results are the same bits at any number of threads. Between sets they differ by rounding, so
 // hosts that must agree bit for bit need the same GOPIPE_CPU. Dropout masks, conversions and
 // fixed-point sums are the same in all sets. The vector sets approximate exp, tanh and the sigmoid
 // to a few units in the last place, and GELU to 3e-7 * (1 + |result|).
 //
-// The sets avx2 and plain skip the zeros of a matrix product's operand where at least half of it is
-// zeros, as after a ReLU. A NaN in the other operand then counts only where it meets no zero.
+// The kernel for two layers around a ReLU skips the products with that ReLU's zeros. A NaN in the other
+// operand then counts only where it meets no zero.
 //
 // With Options.BFloat16Products, the factors of layers' matrix products are rounded while they are
-// packed. The products then use AVX512-BF16 if the processor has it and passes a check, and else float32.
+// packed. The products then use VDPBF16PS if the set has it and it passes a check, and else float32.
 //
 // # Streams and threads
 //
