@@ -19,22 +19,40 @@ const (
 	rounded
 	// paired factors hold step k of the depth with step k + half of it, for MultiplyPairs.
 	paired
+	// tiled factors are laid out for a matrix unit.
+	tiled
 )
 
 // describe ends the name of a device's kernels.
 func (f factorForm) describe() string {
-	return [...]string{unrounded: "", rounded: ", bfloat16 emulated in float32", paired: ", AVX512-BF16"}[f]
+	return [...]string{unrounded: "", rounded: ", bfloat16 emulated in float32", paired: ", AVX512-BF16", tiled: ", AMX-BF16"}[f]
 }
 
-// bfloat16Form returns the fastest form that set gets right, and why that is not paired if it should be.
+// stripRows returns the number of rows of C that are best computed together.
+func (f factorForm) stripRows() int {
+	if f == tiled {
+		return square
+	}
+	return simd.StripRows
+}
+
+// bfloat16Form returns the fastest form that set gets right, and why that is rounded if it should not be.
 func bfloat16Form(set *simd.Set) (factorForm, error) {
-	if set == simd.Plain || set.MultiplyPairs == nil {
+	form := paired
+	switch {
+	case set.Tiles != nil:
+		if err := set.Tiles.Claim(); err != nil {
+			return rounded, fmt.Errorf("cpu: %w, so bfloat16 is emulated: allow arch_prctl, or set %s=%s", err, setVariable, set.Base)
+		}
+		form = tiled
+	case set == simd.Plain || set.MultiplyPairs == nil:
 		return rounded, nil
 	}
-	if err := checkPairs(set); err != nil {
-		return rounded, err
+	if err := checkForm(set, form); err != nil {
+		return rounded, fmt.Errorf("cpu: the %s kernels compute bfloat16 wrongly on this processor (%w), so it is emulated: please report it",
+			set.Name, err)
 	}
-	return paired, nil
+	return form, nil
 }
 
 // convert puts src, which is (depth, width), in the worker's form in dst. They may be the same.
@@ -91,15 +109,22 @@ func (w *worker) multiplyConverted(depth int) {
 	w.Multiply(&w.product)
 }
 
-// checkPairs compares the set's paired products with plain rounded ones, through every tile.
-func checkPairs(set *simd.Set) error {
+// checkForm compares the set's products in a form with plain rounded ones, through every loop.
+func checkForm(set *simd.Set, form factorForm) error {
 	const depth, mostCols = 37, 131
 	values := make([]float32, mostCols*depth)
 	for i := range values {
 		values[i] = float32(keyed.Key(0).With(uint64(i)).Uniform() - 0.5)
 	}
-	workers := [2]*worker{{Set: set, form: paired}, {Set: simd.Plain, form: rounded}}
-	for rows := 1; rows <= simd.NarrowRows; rows++ {
+	workers := [2]*worker{{Set: set, form: form}, {Set: simd.Plain, form: rounded}}
+	heights := []int{5, square + 19}
+	if form == paired {
+		heights = nil
+		for rows := range simd.NarrowRows {
+			heights = append(heights, 1+rows)
+		}
+	}
+	for _, rows := range heights {
 		for _, cols := range []int{7, 16, 29, 48, 61, mostCols} {
 			var results [2][]float32
 			for i, w := range workers {
@@ -115,12 +140,12 @@ func checkPairs(set *simd.Set) error {
 	return nil
 }
 
-// sampleProducts adds up one product of each kind that w.convert serves.
+// sampleProducts adds up products that pack each operand in both ways.
 func sampleProducts(w *worker, values []float32, rows, cols, depth int) []float32 {
 	var weights packed
 	c := slices.Repeat([]float32{1}, rows*cols)
 	weights.fill(w, operand{values, depth, true}, depth, cols)
-	weights.multiply(w, c, cols, values[1:], depth, rows)
+	weights.multiply(w, c, values[1:], rows)
 	g := gemm{c: c, a: operand{values[2:], rows, true}, b: operand{values, cols, false}, rows: rows, cols: cols, depth: depth, add: true}
 	g.epilogue.Bias = device.HostBuffer(device.Float32, values[:cols])
 	g.runPart(w, 0, 1)

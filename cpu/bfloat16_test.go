@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -11,6 +13,7 @@ import (
 	"github.com/gopipe/gopipe/cpu/internal/simd"
 	"github.com/gopipe/gopipe/device"
 	"github.com/gopipe/gopipe/device/kernel"
+	"github.com/gopipe/gopipe/internal/special"
 )
 
 // nearestBFloat16 keeps eight significant bits.
@@ -39,10 +42,27 @@ func withPairs(set *simd.Set) *simd.Set {
 	return &stand
 }
 
+// withTiles is withPairs for a matrix unit.
+func withTiles(t *testing.T, set *simd.Set) *simd.Set {
+	stand := *set
+	stand.Tiles = cmp.Or(set.Tiles, simd.PlainTiles)
+	if err := stand.Tiles.Claim(); err != nil {
+		t.Fatal(err)
+	}
+	return &stand
+}
+
 func TestBFloat16Products(t *testing.T) {
 	shapes := []linearShape{{4, 0, 4}, {1, 1, 1}, {1, 130, 67}, {7, 17, 9}, {9, 259, 277}, {263, 41, 103}, {70, 128, 64}}
 	eachSet(t, func(t *testing.T, set *simd.Set) {
-		for _, form := range []factorForm{rounded, paired} {
+		for _, form := range []factorForm{rounded, paired, tiled} {
+			shapes := shapes
+			if form == tiled && set.Tiles == nil && set != simd.Plain {
+				continue
+			} else if form == tiled {
+				// Each of the three products gets several slices of the depth, or several blocks of B.
+				shapes = append(shapes, linearShape{33, 530, 530}, linearShape{545, 35, 3}, linearShape{3, 5, 600})
+			}
 			for _, shape := range shapes {
 				t.Run(fmt.Sprint(form, shape), func(t *testing.T) {
 					if one, three := bfloat16Layer(t, set, form, 1, shape), bfloat16Layer(t, set, form, 3, shape); !slices.Equal(one, three) {
@@ -56,10 +76,15 @@ func TestBFloat16Products(t *testing.T) {
 
 // bfloat16Layer checks a layer's products, and returns them.
 func bfloat16Layer(t *testing.T, set *simd.Set, form factorForm, threads int, s linearShape) []float32 {
-	p := newProcessor(withPairs(set), threads, 0)
+	p := newProcessor(withTiles(t, withPairs(set)), threads, 0)
 	defer p.Close()
 	p.form = form
 	f := &fixture{T: t, rng: rand.New(rand.NewPCG(1, 2)), stream: newStream(p)}
+	for _, w := range f.stream.workers {
+		for _, room := range []*scratch{&w.a, &w.b, &w.c} {
+			*room = slices.Repeat([]float32{math.Float32frombits(math.MaxUint32)}, 1<<18) // A NaN in both halves.
+		}
+	}
 	x, w, dy := f.random(s.rows*s.in), f.random(s.out*s.in), f.random(s.rows*s.out)
 	y, dx, dw, again := f.output(s.rows*s.out), f.output(s.rows*s.in), f.of(make([]float32, s.out*s.in)...), f.output(s.rows*s.out)
 	launch(f, kernel.Linear{Y: y, X: x, W: w, Rows: s.rows, In: s.in, Out: s.out})
@@ -79,8 +104,9 @@ func bfloat16Layer(t *testing.T, set *simd.Set, form factorForm, threads int, s 
 	if s.in > 0 {
 		var weights packed
 		weights.fill(f.stream.workers[0], operand{floats(w), s.in, true}, s.in, s.out)
-		weights.multiply(f.stream.workers[0], floats(again), s.out, floats(x), s.in, s.rows)
+		weights.multiply(f.stream.workers[0], floats(again), floats(x), s.rows)
 		f.near("Y from packed weights", again, wantY, sumTolerance(s.in))
+		checkBFloat16Epilogue(f, kernel.Linear{X: x, W: w, Rows: s.rows, In: s.in, Out: s.out}, wantY)
 	}
 	results := slices.Concat(floats(y), floats(dx), floats(dw))
 	for _, launch := range f.launches {
@@ -91,9 +117,60 @@ func bfloat16Layer(t *testing.T, set *simd.Set, form factorForm, threads int, s 
 	return results
 }
 
+// checkBFloat16Epilogue runs a layer, whose bare product is known, with its weight as it is and packed.
+func checkBFloat16Epilogue(f *fixture, k kernel.Linear, product []float64) {
+	k.Epilogue = kernel.Epilogue{Bias: f.random(k.Out), Activation: kernel.ReLU, Residual: f.random(len(product))}
+	want := doubles(k.Residual)
+	for i := range want {
+		want[i] += max(product[i]+float64(floats(k.Bias)[i%k.Out]), 0)
+	}
+	k.Y = f.output(len(want))
+	launch(f, k)
+	f.near("Y with an epilogue", k.Y, want, sumTolerance(k.In))
+
+	pack := special.PackWeight{W: k.W, In: k.In, Out: k.Out}
+	pack.Packed = f.output(pack.Len())
+	launch(f, pack)
+	k.W, k.Y = pack.Packed, f.output(len(want))
+	launch(f, special.PackedLinear(k))
+	f.near("Y of PackedLinear", k.Y, want, sumTolerance(k.In))
+
+	all, last := floats(k.Y), len(want)-k.Out
+	k.Y, k.X, k.Residual, k.Rows = f.output(k.Out), k.X.Slice((k.Rows-1)*k.In, k.Rows*k.In), k.Residual.Slice(last, len(want)), 1
+	if launch(f, special.PackedLinear(k)); !slices.Equal(floats(k.Y), all[last:]) {
+		f.Error("the last row differs on its own")
+	}
+}
+
+func TestWrongOrRefusedMatrixUnitIsNotUsed(t *testing.T) {
+	sets := simd.Supported()
+	set := withTiles(t, sets[len(sets)-1])
+	if form, err := bfloat16Form(set); form != tiled || err != nil {
+		t.Fatalf("a sound unit gives form %d and %v", form, err)
+	}
+	sound := *set.Tiles
+	for fault, spoil := range map[string]func(*simd.TileLoops){
+		"no permission": func(l *simd.TileLoops) { l.Claim = func() error { return errors.New("no permission") } },
+		"a product of 51x": func(l *simd.TileLoops) {
+			l.Multiply = func(p *simd.TileProduct) {
+				sound.Multiply(p)
+				p.C[(square-1)*p.CStride] += 1e-3
+			}
+		},
+		"wrongly": func(l *simd.TileLoops) { l.PackAcross[asA] = l.PackAcross[asB] },
+	} {
+		set.Tiles = new(sound)
+		spoil(set.Tiles)
+		if form, err := bfloat16Form(set); form != rounded || err == nil || !strings.Contains(err.Error(), fault) {
+			t.Errorf("%s: got form %d and %v", fault, form, err)
+		}
+	}
+}
+
 func TestWrongPairKernelsAreNotUsed(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *simd.Set) {
 		sound := *withPairs(set)
+		sound.Tiles = nil
 		if form, err := bfloat16Form(&sound); form != paired || err != nil {
 			t.Fatalf("sound kernels give form %d and %v", form, err)
 		}
@@ -129,11 +206,16 @@ func TestBFloat16DeviceSaysHowItComputes(t *testing.T) {
 }
 
 func TestBFloat16InstructionTellsKernelsApartOnlyWhereItRuns(t *testing.T) {
-	with, without := &simd.Set{Name: "avx512bf16"}, &simd.Set{Name: "avx512"}
-	for _, form := range []factorForm{unrounded, rounded, paired} {
-		a, b := (&processor{set: with, form: form}).Kernels(), (&processor{set: without, form: min(form, rounded)}).Kernels()
-		if (a == b) != (form != paired) {
-			t.Errorf("form %d: the kernels are %q and %q", form, a, b)
+	kernels := func(set *simd.Set, form factorForm) string { return (&processor{set: set, form: form}).Kernels() }
+	eachSet(t, func(t *testing.T, set *simd.Set) {
+		base, err := choose(set.Base, simd.Supported())
+		if err != nil || (base != set) != (set.Tiles != nil || set.Name == "avx512bf16") {
+			t.Fatalf("the base is %q: %v", set.Base, err)
 		}
-	}
+		for _, form := range []factorForm{unrounded, rounded, paired, tiled} {
+			if a, b := kernels(set, form), kernels(base, min(form, rounded)); (a == b) != (form <= rounded) {
+				t.Errorf("form %d: the kernels are %q and %q", form, a, b)
+			}
+		}
+	})
 }

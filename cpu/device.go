@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 	"time"
 
@@ -51,7 +50,7 @@ func Open(options device.Options) (device.Device, error) {
 	}
 	if options.BFloat16Products {
 		if p.form, err = bfloat16Form(set); err != nil {
-			log.Warn(fmt.Sprintf("cpu: the AVX512-BF16 kernels compute wrongly on this processor (%v), so slower ones stand in: please report it", err))
+			log.Warn(err.Error())
 		}
 	}
 	return p, nil
@@ -75,10 +74,8 @@ func newProcessor(set *simd.Set, threads int, spin time.Duration) *processor {
 	return &processor{set: set, threads: threads, mostThreads: threads, team: team.New(threads, spin), memory: new(arena.Arena)}
 }
 
-// Kernels leaves a set's bfloat16 instruction to the form, as nothing else uses it.
-func (p *processor) Kernels() string {
-	return runtime.GOARCH + " " + strings.TrimSuffix(p.set.Name, "bf16") + p.form.describe()
-}
+// Kernels leaves a set's bfloat16 instructions to the form, as nothing else uses them.
+func (p *processor) Kernels() string { return runtime.GOARCH + " " + p.set.Base + p.form.describe() }
 
 func (p *processor) Name() string {
 	if p.threads == 1 {
@@ -132,7 +129,15 @@ func (p *processor) PeakMemory() int64 {
 	return p.peak
 }
 
-func (p *processor) Supports(k device.Kernel) bool { return registry.Lookup(k) != nil }
+func (p *processor) Supports(k device.Kernel) bool { return p.lookup(k) != nil }
+
+// lookup withholds the kernels that skip zeros from a matrix unit, which multiplies them sooner.
+func (p *processor) lookup(k device.Kernel) any {
+	if p.form == tiled && (k.Name == feedForwardName || k.Name == feedForwardGradName) {
+		return nil
+	}
+	return registry.Lookup(k)
+}
 
 func (p *processor) NewStream() (device.Stream, error) { return newStream(p), nil }
 

@@ -30,7 +30,7 @@ func doctor(_ context.Context, w io.Writer) error {
 	}
 	form, err := bfloat16Form(set)
 	if err != nil {
-		return fmt.Errorf("cpu: the AVX512-BF16 kernels compute wrongly on this processor (%w), so runs use slower ones: please report it", err)
+		return err
 	}
 	if _, err := fmt.Fprintf(w, "cpu: precision bfloat16 uses %s%s\n", set.Name, form.describe()); err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 
 const setVariable = "GOPIPE_CPU"
 
-var setNames = []string{"plain", "avx2", "avx512", "avx512bf16"}
+var setNames = []string{"plain", "avx2", "avx512", "avx512bf16", "amx"}
 
 func init() {
 	device.Register(device.Driver{Name: "cpu", Count: func() (int, error) { return 1, nil }, Open: Open, Doctor: doctor})

@@ -10,9 +10,11 @@ import (
 // Half of a ReLU's outputs are zeros at first, and three quarters or more in a trained Transformer. Five of a
 // feed-forward part's six products can skip them. The hidden values are kept as dense blocks of (Rows, side).
 
+const feedForwardName, feedForwardGradName = "feed_forward", "feed_forward_grad"
+
 func init() {
-	builtIn("feed_forward", checkFeedForward, feedForward, device.Float32)
-	builtIn("feed_forward_grad", checkFeedForwardGrad, feedForwardGrad, device.Float32)
+	builtIn(feedForwardName, checkFeedForward, feedForward, device.Float32)
+	builtIn(feedForwardGradName, checkFeedForwardGrad, feedForwardGrad, device.Float32)
 }
 
 func (c checker) feedForwardShape(rows, secondRows, in, hidden, secondIn, out int) checker {

@@ -37,6 +37,8 @@ type gemm struct {
 	rows, cols, depth int
 	add               bool
 	epilogue          kernel.Epilogue
+	// tilesOfB stands for b, if the form is tiled and B has been packed already.
+	tilesOfB []float32
 }
 
 func (g *gemm) cost() int { return g.rows * g.cols * ceilDiv(g.depth+1, productsPerElement) }
@@ -44,9 +46,10 @@ func (g *gemm) cost() int { return g.rows * g.cols * ceilDiv(g.depth+1, products
 // runPart computes one cell of a grid over C. Each part packs for itself, so parts never wait for each other.
 func (g *gemm) runPart(w *worker, part, parts int) {
 	down, across := g.grid(parts)
-	strips, panels := ceilDiv(g.rows, simd.StripRows), ceilDiv(g.cols, w.Panel)
+	height := w.form.stripRows()
+	strips, panels := ceilDiv(g.rows, height), ceilDiv(g.cols, w.Panel)
 	i, j := part/across, part%across
-	top, bottom := cut(strips, i, down)*simd.StripRows, min(cut(strips, i+1, down)*simd.StripRows, g.rows)
+	top, bottom := cut(strips, i, down)*height, min(cut(strips, i+1, down)*height, g.rows)
 	left, right := cut(panels, j, across)*w.Panel, min(cut(panels, j+1, across)*w.Panel, g.cols)
 	if top < bottom && left < right {
 		g.runCell(w, top, bottom, left, right)
@@ -73,6 +76,10 @@ func (g *gemm) grid(parts int) (down, across int) {
 func (g *gemm) runCell(w *worker, top, bottom, left, right int) {
 	if g.depth == 0 || g.rows <= mostUnpackedRows && g.b.transposed && !g.a.transposed && !g.add && w.form == unrounded {
 		g.runUnpacked(w, top, bottom, left, right)
+		return
+	}
+	if w.form == tiled {
+		g.runTiles(w, block{top, bottom, left, right, g.cols})
 		return
 	}
 	// The slices depend on the depth alone, and with them the order of every sum.

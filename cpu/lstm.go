@@ -163,7 +163,7 @@ func (s sweep) runForward(w *worker) {
 		if step == 0 && state == nil {
 			clear(products)
 		} else {
-			s.weights[s.direction].multiply(w, products, 4*dim, hidden, dim, active)
+			s.weights[s.direction].multiply(w, products, hidden, active)
 		}
 		for m := range active {
 			previousC := zeros
@@ -209,7 +209,7 @@ func (s sweep) runBackward(w *worker) {
 			copy(row(dGates, m, 4*dim), s.own(gates, i, 4*dim))
 		}
 		if step > 0 {
-			s.weights[s.direction].multiply(w, dHidden, dim, dGates, 4*dim, active)
+			s.weights[s.direction].multiply(w, dHidden, dGates, active)
 		}
 	}
 }

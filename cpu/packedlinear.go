@@ -11,7 +11,7 @@ func init() {
 	builtIn("packed_linear", checkPackedLinear, packedLinear, device.Float32)
 }
 
-// A packed weight is blocks of packedCols outputs in panels or, for skipping zeros, blocks of side inputs in slabs.
+// A packed weight is blocks of packedCols outputs in panels or tiles or, for skipping zeros, blocks of side inputs in slabs.
 const (
 	packedCols = side
 	// packedBand is how many rows meet one block after another, and so stay in the second-level cache.
@@ -37,7 +37,11 @@ func packWeight(s *stream, k special.PackWeight) {
 	split(s, k, ceilDiv(k.Out, packedCols), packedCols*k.In, func(w *worker, k *special.PackWeight, from, to int) {
 		weight := operand{floats(k.W), k.In, true}
 		for left := from * packedCols; left < to*packedCols; left += packedCols {
-			weight.pack(w, floats(k.Packed)[left*k.In:][:packedCols*k.In], left, min(packedCols, k.Out-left), 0, k.In)
+			if cols := min(packedCols, k.Out-left); w.form == tiled {
+				weight.packTiles(w, asB, floats(k.Packed)[tileRoom(left, k.In):], left, cols, 0, k.In)
+			} else {
+				weight.pack(w, floats(k.Packed)[left*k.In:][:packedCols*k.In], left, cols, 0, k.In)
+			}
 		}
 	})
 }
@@ -59,13 +63,19 @@ func packedLinear(s *stream, k special.PackedLinear) {
 		})
 		return
 	}
-	split(s, k, ceilDiv(k.Rows, simd.StripRows), simd.StripRows*k.Out*cost, func(w *worker, k *special.PackedLinear, from, to int) {
-		multiplyPacked(w, k, block{from * simd.StripRows, min(to*simd.StripRows, k.Rows), 0, k.Out, k.Out})
+	split(s, k, ceilDiv(k.Rows, s.form.stripRows()), s.form.stripRows()*k.Out*cost, func(w *worker, k *special.PackedLinear, from, to int) {
+		multiplyPacked(w, k, wholeRows(from*w.form.stripRows(), min(to*w.form.stripRows(), k.Rows), k.Out))
 	})
 }
 
 func multiplyPacked(w *worker, k *special.PackedLinear, cell block) {
-	w.leaveLayer()
+	if w.leaveLayer(); w.form == tiled {
+		g := gemm{
+			c: floats(k.Y), a: operand{floats(k.X), k.In, false}, tilesOfB: floats(k.W), rows: k.Rows, cols: k.Out, depth: k.In, epilogue: k.Epilogue,
+		}
+		g.runTiles(w, cell)
+		return
+	}
 	rows := cell.bottom - cell.top
 	height := roundUp(ceilDiv(rows, ceilDiv(rows, packedBand)), simd.StripRows)
 	for band := cell; band.top < cell.bottom; band.top = band.bottom {

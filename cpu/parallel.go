@@ -16,10 +16,11 @@ const (
 // worker is what one part of a kernel computes with.
 type worker struct {
 	*simd.Set
-	form    factorForm
-	product simd.Product
-	sparse  simd.SparseProduct
-	scores  simd.Scores
+	form        factorForm
+	product     simd.Product
+	tileProduct simd.TileProduct
+	sparse      simd.SparseProduct
+	scores      simd.Scores
 	lookahead
 	a, b, c, converted scratch
 	marks              markScratch

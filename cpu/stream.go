@@ -38,7 +38,7 @@ func (s *stream) Lookup(k device.Kernel) any {
 	if k == streamItself {
 		return s
 	}
-	return registry.Lookup(k)
+	return s.lookup(k)
 }
 
 func (s *stream) Upload(dst device.Buffer, src []byte) {

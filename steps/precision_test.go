@@ -27,7 +27,7 @@ func TestBFloat16OnTheCPU(t *testing.T) {
 	}
 	log, err := os.ReadFile(filepath.Join(config.Output, "log.txt"))
 	check(t, err)
-	if !strings.Contains(string(log), "bfloat16 emulated") && !strings.Contains(string(log), "AVX512-BF16") {
+	if !strings.Contains(string(log), "bfloat16 emulated") && !strings.Contains(string(log), "-BF16") {
 		t.Errorf("the log does not say how bfloat16 is computed:\n%s", log)
 	}
 

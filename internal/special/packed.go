@@ -17,8 +17,8 @@ type PackWeight struct {
 
 // Len returns the room that any device needs.
 func (k PackWeight) Len() int {
-	const widestPanel = 64
-	return (k.Out + widestPanel - 1) / widestPanel * widestPanel * k.In
+	const widestPanel, leastDepth = 64, 16
+	return (k.Out + widestPanel - 1) / widestPanel * widestPanel * max(k.In, leastDepth)
 }
 
 // Kernel names the kernel.

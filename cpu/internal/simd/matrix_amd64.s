@@ -2897,7 +2897,7 @@ store5:
 	RET
 
 // func tile1x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile1x16AVX2(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -2908,24 +2908,24 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	VXORPS      Y0, Y0, Y0
-	VXORPS      Y1, Y1, Y1
-	MOVQ        152(AX), DI
-	MOVQ        112(AX), R8
-	SHLQ        $0x02, R8
-	MOVQ        120(AX), R9
-	SHLQ        $0x02, R9
-	TESTQ       DI, DI
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	VXORPS    Y0, Y0, Y0
+	VXORPS    Y1, Y1, Y1
+	MOVQ      152(AX), DI
+	MOVQ      112(AX), R8
+	SHLQ      $0x02, R8
+	MOVQ      120(AX), R9
+	SHLQ      $0x02, R9
+	TESTQ     DI, DI
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Y2
@@ -3082,7 +3082,7 @@ store5:
 	RET
 
 // func tile2x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile2x16AVX2(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -3093,28 +3093,28 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	VXORPS      Y0, Y0, Y0
-	VXORPS      Y1, Y1, Y1
-	VXORPS      Y2, Y2, Y2
-	VXORPS      Y3, Y3, Y3
-	MOVQ        152(AX), R8
-	MOVQ        112(AX), R9
-	SHLQ        $0x02, R9
-	MOVQ        120(AX), R10
-	SHLQ        $0x02, R10
-	TESTQ       R8, R8
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	VXORPS    Y0, Y0, Y0
+	VXORPS    Y1, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	MOVQ      152(AX), R8
+	MOVQ      112(AX), R9
+	SHLQ      $0x02, R9
+	MOVQ      120(AX), R10
+	SHLQ      $0x02, R10
+	TESTQ     R8, R8
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Y4
@@ -3299,7 +3299,7 @@ store5:
 	RET
 
 // func tile3x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile3x16AVX2(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -3310,32 +3310,32 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	VXORPS      Y0, Y0, Y0
-	VXORPS      Y1, Y1, Y1
-	VXORPS      Y2, Y2, Y2
-	VXORPS      Y3, Y3, Y3
-	VXORPS      Y4, Y4, Y4
-	VXORPS      Y5, Y5, Y5
-	MOVQ        152(AX), R8
-	MOVQ        112(AX), R9
-	SHLQ        $0x02, R9
-	MOVQ        120(AX), R10
-	SHLQ        $0x02, R10
-	TESTQ       R8, R8
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	VXORPS    Y0, Y0, Y0
+	VXORPS    Y1, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VXORPS    Y4, Y4, Y4
+	VXORPS    Y5, Y5, Y5
+	MOVQ      152(AX), R8
+	MOVQ      112(AX), R9
+	SHLQ      $0x02, R9
+	MOVQ      120(AX), R10
+	SHLQ      $0x02, R10
+	TESTQ     R8, R8
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Y6
@@ -3549,7 +3549,7 @@ store5:
 	RET
 
 // func tile4x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile4x16AVX2(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -3560,37 +3560,37 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	LEAQ        (DI)(DI*2), R8
-	VXORPS      Y0, Y0, Y0
-	VXORPS      Y1, Y1, Y1
-	VXORPS      Y2, Y2, Y2
-	VXORPS      Y3, Y3, Y3
-	VXORPS      Y4, Y4, Y4
-	VXORPS      Y5, Y5, Y5
-	VXORPS      Y6, Y6, Y6
-	VXORPS      Y7, Y7, Y7
-	MOVQ        152(AX), R9
-	MOVQ        112(AX), R10
-	SHLQ        $0x02, R10
-	MOVQ        120(AX), R11
-	SHLQ        $0x02, R11
-	TESTQ       R9, R9
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	LEAQ      (DI)(DI*2), R8
+	VXORPS    Y0, Y0, Y0
+	VXORPS    Y1, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VXORPS    Y4, Y4, Y4
+	VXORPS    Y5, Y5, Y5
+	VXORPS    Y6, Y6, Y6
+	VXORPS    Y7, Y7, Y7
+	MOVQ      152(AX), R9
+	MOVQ      112(AX), R10
+	SHLQ      $0x02, R10
+	MOVQ      120(AX), R11
+	SHLQ      $0x02, R11
+	TESTQ     R9, R9
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Y8
@@ -3832,7 +3832,7 @@ store5:
 	RET
 
 // func tile5x16AVX2(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile5x16AVX2(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -3843,41 +3843,41 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	LEAQ        (DI)(DI*2), R8
-	VXORPS      Y0, Y0, Y0
-	VXORPS      Y1, Y1, Y1
-	VXORPS      Y2, Y2, Y2
-	VXORPS      Y3, Y3, Y3
-	VXORPS      Y4, Y4, Y4
-	VXORPS      Y5, Y5, Y5
-	VXORPS      Y6, Y6, Y6
-	VXORPS      Y7, Y7, Y7
-	VXORPS      Y8, Y8, Y8
-	VXORPS      Y9, Y9, Y9
-	MOVQ        152(AX), R9
-	MOVQ        112(AX), R10
-	SHLQ        $0x02, R10
-	MOVQ        120(AX), R11
-	SHLQ        $0x02, R11
-	TESTQ       R9, R9
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	LEAQ      (DI)(DI*2), R8
+	VXORPS    Y0, Y0, Y0
+	VXORPS    Y1, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VXORPS    Y4, Y4, Y4
+	VXORPS    Y5, Y5, Y5
+	VXORPS    Y6, Y6, Y6
+	VXORPS    Y7, Y7, Y7
+	VXORPS    Y8, Y8, Y8
+	VXORPS    Y9, Y9, Y9
+	MOVQ      152(AX), R9
+	MOVQ      112(AX), R10
+	SHLQ      $0x02, R10
+	MOVQ      120(AX), R11
+	SHLQ      $0x02, R11
+	TESTQ     R9, R9
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Y10
@@ -4159,59 +4159,59 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	LEAQ        (DI)(DI*2), R8
-	LEAQ        (DI)(DI*4), R9
-	VXORPS      Y0, Y0, Y0
-	VXORPS      Y1, Y1, Y1
-	VXORPS      Y2, Y2, Y2
-	VXORPS      Y3, Y3, Y3
-	VXORPS      Y4, Y4, Y4
-	VXORPS      Y5, Y5, Y5
-	VXORPS      Y6, Y6, Y6
-	VXORPS      Y7, Y7, Y7
-	VXORPS      Y8, Y8, Y8
-	VXORPS      Y9, Y9, Y9
-	VXORPS      Y10, Y10, Y10
-	VXORPS      Y11, Y11, Y11
-	MOVQ        152(AX), R10
-	SHRQ        $0x03, R10
-	JZ          turned4
-	MOVQ        BX, R11
-	XORL        R12, R12
-	MOVQ        200(AX), R13
-	TESTQ       R13, R13
-	JZ          claimed5
-	MOVQ        (R13), R14
-	CMPQ        R14, 8(R13)
-	JGE         claimed5
-	IMUL3Q      $+32, R14, R14
-	MOVQ        16(R13)(R14*1), R11
-	MOVQ        24(R13)(R14*1), R12
-	MOVQ        R10, R15
-	IMULQ       R12, R15
-	ADDQ        R15, 16(R13)(R14*1)
-	SUBQ        R10, 32(R13)(R14*1)
-	JG          claimed5
-	INCQ        (R13)
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	LEAQ      (DI)(DI*2), R8
+	LEAQ      (DI)(DI*4), R9
+	VXORPS    Y0, Y0, Y0
+	VXORPS    Y1, Y1, Y1
+	VXORPS    Y2, Y2, Y2
+	VXORPS    Y3, Y3, Y3
+	VXORPS    Y4, Y4, Y4
+	VXORPS    Y5, Y5, Y5
+	VXORPS    Y6, Y6, Y6
+	VXORPS    Y7, Y7, Y7
+	VXORPS    Y8, Y8, Y8
+	VXORPS    Y9, Y9, Y9
+	VXORPS    Y10, Y10, Y10
+	VXORPS    Y11, Y11, Y11
+	MOVQ      152(AX), R10
+	SHRQ      $0x03, R10
+	JZ        turned4
+	MOVQ      BX, R11
+	XORL      R12, R12
+	MOVQ      200(AX), R13
+	TESTQ     R13, R13
+	JZ        claimed5
+	MOVQ      (R13), R14
+	CMPQ      R14, 8(R13)
+	JGE       claimed5
+	IMUL3Q    $+32, R14, R14
+	MOVQ      16(R13)(R14*1), R11
+	MOVQ      24(R13)(R14*1), R12
+	MOVQ      R10, R15
+	IMULQ     R12, R15
+	ADDQ      R15, 16(R13)(R14*1)
+	SUBQ      R10, 32(R13)(R14*1)
+	JG        claimed5
+	INCQ      (R13)
 
 claimed5:
 	CMPQ 112(AX), $+1
@@ -9566,7 +9566,7 @@ store5:
 	RET
 
 // func tile1x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile1x64AVX512(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -9577,29 +9577,29 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	VXORPS      Z0, Z0, Z0
-	VXORPS      Z1, Z1, Z1
-	VXORPS      Z2, Z2, Z2
-	VXORPS      Z3, Z3, Z3
-	MOVQ        152(AX), DI
-	MOVQ        112(AX), R8
-	SHLQ        $0x02, R8
-	MOVQ        120(AX), R9
-	SHLQ        $0x02, R9
-	TESTQ       DI, DI
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	VXORPS    Z0, Z0, Z0
+	VXORPS    Z1, Z1, Z1
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z3, Z3, Z3
+	MOVQ      152(AX), DI
+	MOVQ      112(AX), R8
+	SHLQ      $0x02, R8
+	MOVQ      120(AX), R9
+	SHLQ      $0x02, R9
+	TESTQ     DI, DI
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Z4
@@ -9798,7 +9798,7 @@ store5:
 	RET
 
 // func tile2x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile2x64AVX512(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -9809,38 +9809,38 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	VXORPS      Z0, Z0, Z0
-	VXORPS      Z1, Z1, Z1
-	VXORPS      Z2, Z2, Z2
-	VXORPS      Z3, Z3, Z3
-	VXORPS      Z4, Z4, Z4
-	VXORPS      Z5, Z5, Z5
-	VXORPS      Z6, Z6, Z6
-	VXORPS      Z7, Z7, Z7
-	MOVQ        152(AX), R8
-	MOVQ        112(AX), R9
-	SHLQ        $0x02, R9
-	MOVQ        120(AX), R10
-	SHLQ        $0x02, R10
-	TESTQ       R8, R8
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	VXORPS    Z0, Z0, Z0
+	VXORPS    Z1, Z1, Z1
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z3, Z3, Z3
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z6, Z6, Z6
+	VXORPS    Z7, Z7, Z7
+	MOVQ      152(AX), R8
+	MOVQ      112(AX), R9
+	SHLQ      $0x02, R9
+	MOVQ      120(AX), R10
+	SHLQ      $0x02, R10
+	TESTQ     R8, R8
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Z8
@@ -10089,7 +10089,7 @@ store5:
 	RET
 
 // func tile3x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile3x64AVX512(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -10100,47 +10100,47 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	VXORPS      Z0, Z0, Z0
-	VXORPS      Z1, Z1, Z1
-	VXORPS      Z2, Z2, Z2
-	VXORPS      Z3, Z3, Z3
-	VXORPS      Z4, Z4, Z4
-	VXORPS      Z5, Z5, Z5
-	VXORPS      Z6, Z6, Z6
-	VXORPS      Z7, Z7, Z7
-	VXORPS      Z8, Z8, Z8
-	VXORPS      Z9, Z9, Z9
-	VXORPS      Z10, Z10, Z10
-	VXORPS      Z11, Z11, Z11
-	MOVQ        152(AX), R8
-	MOVQ        112(AX), R9
-	SHLQ        $0x02, R9
-	MOVQ        120(AX), R10
-	SHLQ        $0x02, R10
-	TESTQ       R8, R8
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	VXORPS    Z0, Z0, Z0
+	VXORPS    Z1, Z1, Z1
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z3, Z3, Z3
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z6, Z6, Z6
+	VXORPS    Z7, Z7, Z7
+	VXORPS    Z8, Z8, Z8
+	VXORPS    Z9, Z9, Z9
+	VXORPS    Z10, Z10, Z10
+	VXORPS    Z11, Z11, Z11
+	MOVQ      152(AX), R8
+	MOVQ      112(AX), R9
+	SHLQ      $0x02, R9
+	MOVQ      120(AX), R10
+	SHLQ      $0x02, R10
+	TESTQ     R8, R8
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Z12
@@ -10440,7 +10440,7 @@ store5:
 	RET
 
 // func tile4x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile4x64AVX512(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -10451,57 +10451,57 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	LEAQ        (DI)(DI*2), R8
-	VXORPS      Z0, Z0, Z0
-	VXORPS      Z1, Z1, Z1
-	VXORPS      Z2, Z2, Z2
-	VXORPS      Z3, Z3, Z3
-	VXORPS      Z4, Z4, Z4
-	VXORPS      Z5, Z5, Z5
-	VXORPS      Z6, Z6, Z6
-	VXORPS      Z7, Z7, Z7
-	VXORPS      Z8, Z8, Z8
-	VXORPS      Z9, Z9, Z9
-	VXORPS      Z10, Z10, Z10
-	VXORPS      Z11, Z11, Z11
-	VXORPS      Z12, Z12, Z12
-	VXORPS      Z13, Z13, Z13
-	VXORPS      Z14, Z14, Z14
-	VXORPS      Z15, Z15, Z15
-	MOVQ        152(AX), R9
-	MOVQ        112(AX), R10
-	SHLQ        $0x02, R10
-	MOVQ        120(AX), R11
-	SHLQ        $0x02, R11
-	TESTQ       R9, R9
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	LEAQ      (DI)(DI*2), R8
+	VXORPS    Z0, Z0, Z0
+	VXORPS    Z1, Z1, Z1
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z3, Z3, Z3
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z6, Z6, Z6
+	VXORPS    Z7, Z7, Z7
+	VXORPS    Z8, Z8, Z8
+	VXORPS    Z9, Z9, Z9
+	VXORPS    Z10, Z10, Z10
+	VXORPS    Z11, Z11, Z11
+	VXORPS    Z12, Z12, Z12
+	VXORPS    Z13, Z13, Z13
+	VXORPS    Z14, Z14, Z14
+	VXORPS    Z15, Z15, Z15
+	MOVQ      152(AX), R9
+	MOVQ      112(AX), R10
+	SHLQ      $0x02, R10
+	MOVQ      120(AX), R11
+	SHLQ      $0x02, R11
+	TESTQ     R9, R9
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Z16
@@ -10851,7 +10851,7 @@ store5:
 	RET
 
 // func tile5x64AVX512(c *float32, a *float32, b *float32, bias *float32, p *Product, cols int, count int, cNext int, aNext int, bNext int)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile5x64AVX512(SB), NOSPLIT, $0-80
 	MOVQ p+32(FP), AX
 
@@ -10862,66 +10862,66 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	LEAQ        (DI)(DI*2), R8
-	VXORPS      Z0, Z0, Z0
-	VXORPS      Z1, Z1, Z1
-	VXORPS      Z2, Z2, Z2
-	VXORPS      Z3, Z3, Z3
-	VXORPS      Z4, Z4, Z4
-	VXORPS      Z5, Z5, Z5
-	VXORPS      Z6, Z6, Z6
-	VXORPS      Z7, Z7, Z7
-	VXORPS      Z8, Z8, Z8
-	VXORPS      Z9, Z9, Z9
-	VXORPS      Z10, Z10, Z10
-	VXORPS      Z11, Z11, Z11
-	VXORPS      Z12, Z12, Z12
-	VXORPS      Z13, Z13, Z13
-	VXORPS      Z14, Z14, Z14
-	VXORPS      Z15, Z15, Z15
-	VXORPS      Z16, Z16, Z16
-	VXORPS      Z17, Z17, Z17
-	VXORPS      Z18, Z18, Z18
-	VXORPS      Z19, Z19, Z19
-	MOVQ        152(AX), R9
-	MOVQ        112(AX), R10
-	SHLQ        $0x02, R10
-	MOVQ        120(AX), R11
-	SHLQ        $0x02, R11
-	TESTQ       R9, R9
-	JZ          done5
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	LEAQ      (DI)(DI*2), R8
+	VXORPS    Z0, Z0, Z0
+	VXORPS    Z1, Z1, Z1
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z3, Z3, Z3
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z6, Z6, Z6
+	VXORPS    Z7, Z7, Z7
+	VXORPS    Z8, Z8, Z8
+	VXORPS    Z9, Z9, Z9
+	VXORPS    Z10, Z10, Z10
+	VXORPS    Z11, Z11, Z11
+	VXORPS    Z12, Z12, Z12
+	VXORPS    Z13, Z13, Z13
+	VXORPS    Z14, Z14, Z14
+	VXORPS    Z15, Z15, Z15
+	VXORPS    Z16, Z16, Z16
+	VXORPS    Z17, Z17, Z17
+	VXORPS    Z18, Z18, Z18
+	VXORPS    Z19, Z19, Z19
+	MOVQ      152(AX), R9
+	MOVQ      112(AX), R10
+	SHLQ      $0x02, R10
+	MOVQ      120(AX), R11
+	SHLQ      $0x02, R11
+	TESTQ     R9, R9
+	JZ        done5
 
 loop4:
 	VMOVUPS      (BX), Z20
@@ -11333,89 +11333,89 @@ again1:
 	JGE  done3
 
 loop2:
-	MOVQ        c+0(FP), BX
-	LEAQ        (BX)(CX*4), BX
-	MOVQ        96(AX), SI
-	SHLQ        $0x02, SI
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	ADDQ        SI, BX
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $0 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $64 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $128 // PREFETCHW
-	LONG $0x8c0d0f40; BYTE $0x23; LONG $192 // PREFETCHW
-	MOVQ        DX, BX
-	MOVQ        a+8(FP), SI
-	MOVQ        104(AX), DI
-	SHLQ        $0x02, DI
-	LEAQ        (DI)(DI*2), R8
-	LEAQ        (DI)(DI*4), R9
-	VXORPS      Z0, Z0, Z0
-	VXORPS      Z1, Z1, Z1
-	VXORPS      Z2, Z2, Z2
-	VXORPS      Z3, Z3, Z3
-	VXORPS      Z4, Z4, Z4
-	VXORPS      Z5, Z5, Z5
-	VXORPS      Z6, Z6, Z6
-	VXORPS      Z7, Z7, Z7
-	VXORPS      Z8, Z8, Z8
-	VXORPS      Z9, Z9, Z9
-	VXORPS      Z10, Z10, Z10
-	VXORPS      Z11, Z11, Z11
-	VXORPS      Z12, Z12, Z12
-	VXORPS      Z13, Z13, Z13
-	VXORPS      Z14, Z14, Z14
-	VXORPS      Z15, Z15, Z15
-	VXORPS      Z16, Z16, Z16
-	VXORPS      Z17, Z17, Z17
-	VXORPS      Z18, Z18, Z18
-	VXORPS      Z19, Z19, Z19
-	VXORPS      Z20, Z20, Z20
-	VXORPS      Z21, Z21, Z21
-	VXORPS      Z22, Z22, Z22
-	VXORPS      Z23, Z23, Z23
-	MOVQ        152(AX), R10
-	SHRQ        $0x03, R10
-	JZ          turned4
-	MOVQ        BX, R11
-	XORL        R12, R12
-	MOVQ        200(AX), R13
-	TESTQ       R13, R13
-	JZ          claimed5
-	MOVQ        (R13), R14
-	CMPQ        R14, 8(R13)
-	JGE         claimed5
-	IMUL3Q      $+32, R14, R14
-	MOVQ        16(R13)(R14*1), R11
-	MOVQ        24(R13)(R14*1), R12
-	MOVQ        R10, R15
-	IMULQ       R12, R15
-	ADDQ        R15, 16(R13)(R14*1)
-	SUBQ        R10, 32(R13)(R14*1)
-	JG          claimed5
-	INCQ        (R13)
+	MOVQ      c+0(FP), BX
+	LEAQ      (BX)(CX*4), BX
+	MOVQ      96(AX), SI
+	SHLQ      $0x02, SI
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	ADDQ      SI, BX
+	LONG $0x8c0d0f40; LONG $0x00000023; BYTE $0x00 // PREFETCHW (BX)
+	LONG $0x8c0d0f40; LONG $0x00004023; BYTE $0x00 // PREFETCHW 64(BX)
+	LONG $0x8c0d0f40; LONG $0x00008023; BYTE $0x00 // PREFETCHW 128(BX)
+	LONG $0x8c0d0f40; LONG $0x0000c023; BYTE $0x00 // PREFETCHW 192(BX)
+	MOVQ      DX, BX
+	MOVQ      a+8(FP), SI
+	MOVQ      104(AX), DI
+	SHLQ      $0x02, DI
+	LEAQ      (DI)(DI*2), R8
+	LEAQ      (DI)(DI*4), R9
+	VXORPS    Z0, Z0, Z0
+	VXORPS    Z1, Z1, Z1
+	VXORPS    Z2, Z2, Z2
+	VXORPS    Z3, Z3, Z3
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z6, Z6, Z6
+	VXORPS    Z7, Z7, Z7
+	VXORPS    Z8, Z8, Z8
+	VXORPS    Z9, Z9, Z9
+	VXORPS    Z10, Z10, Z10
+	VXORPS    Z11, Z11, Z11
+	VXORPS    Z12, Z12, Z12
+	VXORPS    Z13, Z13, Z13
+	VXORPS    Z14, Z14, Z14
+	VXORPS    Z15, Z15, Z15
+	VXORPS    Z16, Z16, Z16
+	VXORPS    Z17, Z17, Z17
+	VXORPS    Z18, Z18, Z18
+	VXORPS    Z19, Z19, Z19
+	VXORPS    Z20, Z20, Z20
+	VXORPS    Z21, Z21, Z21
+	VXORPS    Z22, Z22, Z22
+	VXORPS    Z23, Z23, Z23
+	MOVQ      152(AX), R10
+	SHRQ      $0x03, R10
+	JZ        turned4
+	MOVQ      BX, R11
+	XORL      R12, R12
+	MOVQ      200(AX), R13
+	TESTQ     R13, R13
+	JZ        claimed5
+	MOVQ      (R13), R14
+	CMPQ      R14, 8(R13)
+	JGE       claimed5
+	IMUL3Q    $+32, R14, R14
+	MOVQ      16(R13)(R14*1), R11
+	MOVQ      24(R13)(R14*1), R12
+	MOVQ      R10, R15
+	IMULQ     R12, R15
+	ADDQ      R15, 16(R13)(R14*1)
+	SUBQ      R10, 32(R13)(R14*1)
+	JG        claimed5
+	INCQ      (R13)
 
 claimed5:
 	CMPQ 112(AX), $+1

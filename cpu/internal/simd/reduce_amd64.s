@@ -719,7 +719,7 @@ done1:
 	RET
 
 // func normalizeAVX2(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
-// Requires: AVX, AVX2, FMA3, MMX+
+// Requires: AVX, AVX2, FMA3
 TEXT ·normalizeAVX2(SB), NOSPLIT, $0-124
 	MOVQ      gain_base+72(FP), AX
 	MOVQ      gain_len+80(FP), CX
@@ -821,19 +821,19 @@ loop8:
 	JGE          done12
 
 loop11:
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00000087; BYTE $0x00 // PREFETCHW (DI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y6
 	VSUBPS      Y1, Y6, Y6
 	VFMADD231PS Y6, Y6, Y2
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $32 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00002087; BYTE $0x00 // PREFETCHW 32(DI)(R8*4)
 	VMOVUPS     32(SI)(R8*4), Y6
 	VSUBPS      Y1, Y6, Y6
 	VFMADD231PS Y6, Y6, Y3
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $64 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00004087; BYTE $0x00 // PREFETCHW 64(DI)(R8*4)
 	VMOVUPS     64(SI)(R8*4), Y6
 	VSUBPS      Y1, Y6, Y6
 	VFMADD231PS Y6, Y6, Y4
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $96 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00006087; BYTE $0x00 // PREFETCHW 96(DI)(R8*4)
 	VMOVUPS     96(SI)(R8*4), Y6
 	VSUBPS      Y1, Y6, Y6
 	VFMADD231PS Y6, Y6, Y5
@@ -850,7 +850,7 @@ done12:
 	JGE  done14
 
 loop13:
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00000087; BYTE $0x00 // PREFETCHW (DI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y6
 	VSUBPS      Y1, Y6, Y6
 	VFMADD231PS Y6, Y6, Y2
@@ -866,7 +866,7 @@ done14:
 	VMOVD        R9, X6
 	VBROADCASTSS X6, Y6
 	VPCMPGTD     constantsAVX2<>+0(SB), Y6, Y6
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00000087; BYTE $0x00 // PREFETCHW (DI)(R8*4)
 	VMASKMOVPS   (SI)(R8*4), Y6, Y7
 	VSUBPS       Y1, Y7, Y1
 	VANDPS       Y6, Y1, Y1
@@ -995,7 +995,7 @@ done16:
 	RET
 
 // func normalizeGradAVX2(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, room []float32, accumulate bool)
-// Requires: AVX, AVX2, FMA3, MMX+
+// Requires: AVX, AVX2, FMA3
 TEXT ·normalizeGradAVX2(SB), NOSPLIT, $0-193
 	MOVQ      gain_base+144(FP), AX
 	MOVQ      gain_len+152(FP), CX
@@ -1027,7 +1027,7 @@ loop1:
 	JGE          done5
 
 loop4:
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000000a3; BYTE $0x00 // PREFETCHW (R11)(R12*4)
 	VMOVUPS     (R9)(R12*4), Y7
 	VSUBPS      Y1, Y7, Y7
 	VMULPS      Y2, Y7, Y7
@@ -1042,7 +1042,7 @@ loop4:
 	VMULPS      Y9, Y8, Y8
 	VADDPS      Y8, Y3, Y3
 	VFMADD231PS Y8, Y7, Y5
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $32 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000020a3; BYTE $0x00 // PREFETCHW 32(R11)(R12*4)
 	VMOVUPS     32(R9)(R12*4), Y7
 	VSUBPS      Y1, Y7, Y7
 	VMULPS      Y2, Y7, Y7
@@ -1057,7 +1057,7 @@ loop4:
 	VMULPS      Y9, Y8, Y8
 	VADDPS      Y8, Y4, Y4
 	VFMADD231PS Y8, Y7, Y6
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $64 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000040a3; BYTE $0x00 // PREFETCHW 64(R11)(R12*4)
 	VMOVUPS     64(R9)(R12*4), Y7
 	VSUBPS      Y1, Y7, Y7
 	VMULPS      Y2, Y7, Y7
@@ -1072,7 +1072,7 @@ loop4:
 	VMULPS      Y9, Y8, Y8
 	VADDPS      Y8, Y3, Y3
 	VFMADD231PS Y8, Y7, Y5
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $96 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000060a3; BYTE $0x00 // PREFETCHW 96(R11)(R12*4)
 	VMOVUPS     96(R9)(R12*4), Y7
 	VSUBPS      Y1, Y7, Y7
 	VMULPS      Y2, Y7, Y7
@@ -1100,7 +1100,7 @@ done5:
 	JGE  done7
 
 loop6:
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000000a3; BYTE $0x00 // PREFETCHW (R11)(R12*4)
 	VMOVUPS     (R9)(R12*4), Y7
 	VSUBPS      Y1, Y7, Y7
 	VMULPS      Y2, Y7, Y7
@@ -1127,7 +1127,7 @@ done7:
 	VMOVD        R13, X7
 	VBROADCASTSS X7, Y7
 	VPCMPGTD     constantsAVX2<>+0(SB), Y7, Y7
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000000a3; BYTE $0x00 // PREFETCHW (R11)(R12*4)
 	VMASKMOVPS   (R9)(R12*4), Y7, Y8
 	VSUBPS       Y1, Y8, Y1
 	VMULPS       Y2, Y1, Y1
@@ -2224,7 +2224,7 @@ done1:
 	RET
 
 // func normalizeAVX512(stats []float32, y []float32, x []float32, gain []float32, bias []float32, epsilon float32)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·normalizeAVX512(SB), NOSPLIT, $0-124
 	MOVQ      gain_base+72(FP), AX
 	MOVQ      gain_len+80(FP), CX
@@ -2328,19 +2328,19 @@ loop8:
 	JGE          done12
 
 loop11:
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00000087; BYTE $0x00 // PREFETCHW (DI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Z6
 	VSUBPS      Z1, Z6, Z6
 	VFMADD231PS Z6, Z6, Z2
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $64 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00004087; BYTE $0x00 // PREFETCHW 64(DI)(R8*4)
 	VMOVUPS     64(SI)(R8*4), Z6
 	VSUBPS      Z1, Z6, Z6
 	VFMADD231PS Z6, Z6, Z3
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $128 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00008087; BYTE $0x00 // PREFETCHW 128(DI)(R8*4)
 	VMOVUPS     128(SI)(R8*4), Z6
 	VSUBPS      Z1, Z6, Z6
 	VFMADD231PS Z6, Z6, Z4
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $192 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x0000c087; BYTE $0x00 // PREFETCHW 192(DI)(R8*4)
 	VMOVUPS     192(SI)(R8*4), Z6
 	VSUBPS      Z1, Z6, Z6
 	VFMADD231PS Z6, Z6, Z5
@@ -2357,7 +2357,7 @@ done12:
 	JGE  done14
 
 loop13:
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00000087; BYTE $0x00 // PREFETCHW (DI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Z6
 	VSUBPS      Z1, Z6, Z6
 	VFMADD231PS Z6, Z6, Z2
@@ -2373,7 +2373,7 @@ done14:
 	MOVL        $-1, R10
 	BZHIL       R9, R10, R10
 	KMOVW       R10, K1
-	LONG $0x8c0d0f42; BYTE $0x87; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f42; LONG $0x00000087; BYTE $0x00 // PREFETCHW (DI)(R8*4)
 	VMOVUPS.Z   (SI)(R8*4), K1, Z6
 	VSUBPS      Z1, Z6, Z1
 	VMOVAPS.Z   Z1, K1, Z1
@@ -2504,7 +2504,7 @@ done16:
 	RET
 
 // func normalizeGradAVX512(stats []float32, dx []float32, dGain []float32, dBias []float32, dy []float32, x []float32, gain []float32, room []float32, accumulate bool)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·normalizeGradAVX512(SB), NOSPLIT, $0-193
 	MOVQ      gain_base+144(FP), AX
 	MOVQ      gain_len+152(FP), CX
@@ -2536,7 +2536,7 @@ loop1:
 	JGE          done5
 
 loop4:
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000000a3; BYTE $0x00 // PREFETCHW (R11)(R12*4)
 	VMOVUPS     (R9)(R12*4), Z7
 	VSUBPS      Z1, Z7, Z7
 	VMULPS      Z2, Z7, Z7
@@ -2551,7 +2551,7 @@ loop4:
 	VMULPS      Z9, Z8, Z8
 	VADDPS      Z8, Z3, Z3
 	VFMADD231PS Z8, Z7, Z5
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $64 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000040a3; BYTE $0x00 // PREFETCHW 64(R11)(R12*4)
 	VMOVUPS     64(R9)(R12*4), Z7
 	VSUBPS      Z1, Z7, Z7
 	VMULPS      Z2, Z7, Z7
@@ -2566,7 +2566,7 @@ loop4:
 	VMULPS      Z9, Z8, Z8
 	VADDPS      Z8, Z4, Z4
 	VFMADD231PS Z8, Z7, Z6
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $128 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000080a3; BYTE $0x00 // PREFETCHW 128(R11)(R12*4)
 	VMOVUPS     128(R9)(R12*4), Z7
 	VSUBPS      Z1, Z7, Z7
 	VMULPS      Z2, Z7, Z7
@@ -2581,7 +2581,7 @@ loop4:
 	VMULPS      Z9, Z8, Z8
 	VADDPS      Z8, Z3, Z3
 	VFMADD231PS Z8, Z7, Z5
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $192 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x0000c0a3; BYTE $0x00 // PREFETCHW 192(R11)(R12*4)
 	VMOVUPS     192(R9)(R12*4), Z7
 	VSUBPS      Z1, Z7, Z7
 	VMULPS      Z2, Z7, Z7
@@ -2609,7 +2609,7 @@ done5:
 	JGE  done7
 
 loop6:
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000000a3; BYTE $0x00 // PREFETCHW (R11)(R12*4)
 	VMOVUPS     (R9)(R12*4), Z7
 	VSUBPS      Z1, Z7, Z7
 	VMULPS      Z2, Z7, Z7
@@ -2636,7 +2636,7 @@ done7:
 	MOVL        $-1, R14
 	BZHIL       R13, R14, R14
 	KMOVW       R14, K1
-	LONG $0x8c0d0f43; BYTE $0xa3; LONG $0 // PREFETCHW
+	LONG $0x8c0d0f43; LONG $0x000000a3; BYTE $0x00 // PREFETCHW (R11)(R12*4)
 	VMOVUPS.Z   (R9)(R12*4), K1, Z7
 	VSUBPS      Z1, Z7, Z1
 	VMULPS      Z2, Z1, Z1

@@ -13,6 +13,8 @@ import "github.com/gopipe/gopipe/device/kernel"
 // depend on its place in the slice, so work may be cut anywhere; only reductions have an order.
 type Set struct {
 	Name string
+	// Base names the set that this one is in float32.
+	Base string
 	// Panel is the number of columns of B that Multiply reads side by side.
 	Panel int
 	// Strided says that Multiply is as fast on rows that lie a little apart as on packed ones.
@@ -59,6 +61,8 @@ type Set struct {
 	BatchNormLoops
 	SearchLoops
 	OptimizerLoops
+	// Tiles is nil without a matrix unit.
+	Tiles *TileLoops
 
 	// Peak does nothing but multiply and add, for benchmarks to compare with. The plain set has none.
 	Peak func(turns int) (flops int)
@@ -69,7 +73,7 @@ const Activations = kernel.Sigmoid + 1
 
 // Plain is the set in Go, which runs anywhere.
 var Plain = &Set{
-	Name: "plain", Panel: plainPanel,
+	Name: "plain", Base: "plain", Panel: plainPanel,
 	Multiply: multiply, PackPanels: packPanels, PackStrips: packStrips, Transpose: transpose, Dots: dots,
 	SparseLoops: plainSparse,
 	Add:         add, AddScaled: addScaled, Scale: scale, Affine: affine, AddRows: addRows, Dropout: dropout,

@@ -30,6 +30,12 @@ var supported = sync.OnceValue(func() []*Set {
 		if has.HasAVX512BF16 {
 			sets = withPairs(sets, wide)
 		}
+		if has.HasAMXTile && has.HasAMXBF16 && has.HasAVX512BF16 && has.HasAVX512BW && systemHasTiles() {
+			tiled := wide.complete()
+			wide.matrixUnit.Claim = claimTiles
+			tiled.Name, tiled.Tiles = "amx", &wide.matrixUnit
+			sets = append(sets, tiled)
+		}
 	}
 	return sets
 })
@@ -50,6 +56,7 @@ type assembly struct {
 	Set
 	lanes            int
 	tiles, pairTiles tileTable
+	matrixUnit       TileLoops
 	// transposeLines is nil where a vector is less than a line.
 	transposeGroup, transposeLines func(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)
 }
@@ -59,7 +66,7 @@ var loopsAVX2, loopsAVX512 []func(*assembly)
 
 // with returns a copy of a in which loops replace those that they have.
 func (a assembly) with(name string, lanes, panel int, loops []func(*assembly)) *assembly {
-	a.Name, a.lanes, a.Panel = name, lanes, panel
+	a.Name, a.Base, a.lanes, a.Panel = name, name, lanes, panel
 	for _, use := range loops {
 		use(&a)
 	}

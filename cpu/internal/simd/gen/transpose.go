@@ -8,6 +8,9 @@ import (
 
 const transposeSignature = "(dst *float32, dstStride int, src *float32, srcStride, rows, cols int)"
 
+// These make VSHUFF32X4 take every other quarter of two vectors.
+const evenQuarters, oddQuarters = 0b10_00_10_00, 0b11_01_11_01
+
 // transpose emits the transposition of up to a Group of rows, four columns a turn. The last row
 // stands in for those that are missing.
 func (g *generator) transpose() {
@@ -57,7 +60,6 @@ func (g *generator) transposeQuarters(in [4]vector) (out []vector) {
 // transposeLines is transpose for up to two Groups of rows and a cache line of columns a turn. It visits
 // each line once, so it does not suffer where the rows of either matrix compete for the same cache sets.
 func (g *generator) transposeLines() {
-	const evenQuarters, oddQuarters = 0b10_00_10_00, 0b11_01_11_01
 	g.function("transposeLines", transposeSignature)
 	dst, dstStride, src, srcStride := g.param("dst"), g.stride("dstStride"), g.param("src"), g.stride("srcStride")
 	last, below := g.param("rows"), g.word(srcStride)
