@@ -100,7 +100,7 @@ func (g *gemm) start(w *worker, band *block, k int) ([]float32, int) {
 // multiplyTiles completes w.tileProduct for a C of (rows, cols). What is less than a square goes through scratch.
 func (w *worker) multiplyTiles(rows, cols int) {
 	p, done := &w.tileProduct, 0
-	if p.Ahead = w.ahead(); rows == square && cols >= square {
+	if p.FetchRows = ceilDiv(square, p.Steps); rows == square && cols >= square {
 		p.Squares, done = cols/square, cols/square*square
 		w.Tiles.Multiply(p)
 	}

@@ -98,7 +98,7 @@ class Contest:
         speeds = {name: [self.peer_speed(peer, run) for peer, run in zip(turns, ours, strict=True)] for name, turns in theirs.items()}
         best, *others = sorted(speeds, key=lambda name: -median(speeds[name]))
         ratio = Figure(f"{precision}: against PyTorch", ratios(our_speeds, speeds[best]), at_least=target)
-        if precision == "bfloat16" and our_kernels() != "avx512bf16":
+        if precision == "bfloat16" and our_kernels() not in ("avx512bf16", "amx"):
             ratio.note = "emulated: rounded, then multiplied in float32"
             return [ratio]
         slower = "; ".join(f"{name}: {median(speeds[name]):,.0f}" for name in others)

@@ -33,8 +33,8 @@ type TileProduct struct {
 	Start                []float32
 	CStride, StartStride int
 	Squares, Steps       int
-	// Ahead may be nil.
-	Ahead *Lookahead
+	// FetchRows is how many rows of the next square of C each step fetches. It changes no result.
+	FetchRows int
 }
 
 // PlainTiles says what the loops do, and is far too slow for anything else.

@@ -1313,31 +1313,32 @@ missing33:
 	RET
 
 // func multiplyTilesAVX512(p *TileProduct)
-// Requires: AVX, MMX+
+// Requires: AVX, CMOV
 TEXT ·multiplyTilesAVX512(SB), NOSPLIT, $0-8
 	MOVQ      p+0(FP), AX
 	MOVQ      48(AX), CX
-	XORL      DX, DX
-	LEAQ      constantsAVX512<>+64(SB), BX
-	LONG $0x4978e2c4; LONG $0x00002384; BYTE $0x00; BYTE $0x00 // LDTILECFG (BX), $0x00
-	MOVQ      112(AX), BX
-	TESTQ     BX, BX
+	MOVQ      112(AX), DX
+	XORL      BX, BX
+	LEAQ      constantsAVX512<>+64(SB), SI
+	LONG $0x4978e2c4; LONG $0x00002684; BYTE $0x00; BYTE $0x00 // LDTILECFG (SI), $0x00
+	MOVQ      DX, SI
+	TESTQ     SI, SI
 	JZ        done2
 
 loop1:
 	CMPQ      72(AX), $+0
 	JE        zeros3
-	MOVQ      72(AX), SI
-	MOVQ      104(AX), DI
-	SHLQ      $0x02, DI
-	ADDQ      DX, SI
-	MOVQ      DI, R8
-	SHLQ      $0x04, R8
-	ADDQ      SI, R8
-	LONG $0x4b7be2c4; LONG $0x00003e84; BYTE $0x00; BYTE $0x00 // TILELOADD (SI)(DI*1), $0x00
-	LONG $0x4b7be2c4; LONG $0x00403e8c; BYTE $0x00; BYTE $0x00 // TILELOADD 64(SI)(DI*1), $0x01
-	LONG $0x4b7bc2c4; LONG $0x00003894; BYTE $0x00; BYTE $0x00 // TILELOADD (R8)(DI*1), $0x02
-	LONG $0x4b7bc2c4; LONG $0x0040389c; BYTE $0x00; BYTE $0x00 // TILELOADD 64(R8)(DI*1), $0x03
+	MOVQ      72(AX), DI
+	MOVQ      104(AX), R8
+	SHLQ      $0x02, R8
+	ADDQ      BX, DI
+	MOVQ      R8, R9
+	SHLQ      $0x04, R9
+	ADDQ      DI, R9
+	LONG $0x4b7ba2c4; LONG $0x00000784; BYTE $0x00; BYTE $0x00 // TILELOADD (DI)(R8*1), $0x00
+	LONG $0x4b7ba2c4; LONG $0x0040078c; BYTE $0x00; BYTE $0x00 // TILELOADD 64(DI)(R8*1), $0x01
+	LONG $0x4b7b82c4; LONG $0x00000194; BYTE $0x00; BYTE $0x00 // TILELOADD (R9)(R8*1), $0x02
+	LONG $0x4b7b82c4; LONG $0x0040019c; BYTE $0x00; BYTE $0x00 // TILELOADD 64(R9)(R8*1), $0x03
 	JMP       started4
 
 zeros3:
@@ -1347,72 +1348,68 @@ zeros3:
 	LONG $0x497be2c4; BYTE $0xd8 // TILEZERO $0x00, $0x00, $0x03
 
 started4:
-	MOVQ   120(AX), SI
-	MOVQ   CX, DI
-	XORL   R8, R8
-	MOVQ   128(AX), R9
-	TESTQ  R9, R9
-	JZ     claimed5
-	MOVQ   (R9), R10
-	CMPQ   R10, 8(R9)
-	JGE    claimed5
-	IMUL3Q $+32, R10, R10
-	MOVQ   16(R9)(R10*1), DI
-	MOVQ   24(R9)(R10*1), R8
-	MOVQ   SI, R11
-	IMULQ  R8, R11
-	ADDQ   R11, 16(R9)(R10*1)
-	SUBQ   SI, 32(R9)(R10*1)
-	JG     claimed5
-	INCQ   (R9)
+	MOVQ    BX, DI
+	MOVQ    96(AX), R8
+	SHLQ    $0x02, R8
+	ADDQ    $+128, DI
+	MOVQ    R8, R9
+	SHLQ    $0x05, R9
+	DECQ    DX
+	CMOVQEQ R9, DI
+	ADDQ    (AX), DI
+	MOVQ    24(AX), R9
+	IMUL3Q  $+1024, 120(AX), R10
+	ADDQ    R9, R10
+	IMUL3Q  $+1024, 120(AX), R11
+	ADDQ    CX, R11
+	MOVQ    $+64, R12
+	MOVQ    120(AX), R13
+	TESTQ   R13, R13
+	JZ      done6
 
-claimed5:
-	MOVQ   24(AX), SI
-	IMUL3Q $+1024, 120(AX), R9
-	ADDQ   SI, R9
-	IMUL3Q $+1024, 120(AX), R10
-	ADDQ   CX, R10
-	MOVQ   $+64, R11
-	MOVQ   120(AX), R12
-	TESTQ  R12, R12
-	JZ     done7
-
-loop6:
-	LONG $0x4b7ba2c4; LONG $0x00001ea4; BYTE $0x00; BYTE $0x00 // TILELOADD (SI)(R11*1), $0x04
-	LONG $0x4b79a2c4; LONG $0x000019b4; BYTE $0x00; BYTE $0x00 // TILELOADDT1 (CX)(R11*1), $0x06
+loop5:
+	LONG $0x4b7b82c4; LONG $0x000021a4; BYTE $0x00; BYTE $0x00 // TILELOADD (R9)(R12*1), $0x04
+	LONG $0x4b79a2c4; LONG $0x000021b4; BYTE $0x00; BYTE $0x00 // TILELOADDT1 (CX)(R12*1), $0x06
 	LONG $0x5c4ae2c4; BYTE $0xc4 // TDPBF16PS $0x04, $0x06, $0x00
-	PREFETCHT1  (DI)
-	LONG $0x4b7982c4; LONG $0x00001abc; BYTE $0x00; BYTE $0x00 // TILELOADDT1 (R10)(R11*1), $0x07
+	LONG $0x4b7982c4; LONG $0x000023bc; BYTE $0x00; BYTE $0x00 // TILELOADDT1 (R11)(R12*1), $0x07
 	LONG $0x5c42e2c4; BYTE $0xcc // TDPBF16PS $0x04, $0x07, $0x01
-	PREFETCHT1  64(DI)
-	LONG $0x4b7b82c4; LONG $0x000019ac; BYTE $0x00; BYTE $0x00 // TILELOADD (R9)(R11*1), $0x05
+	LONG $0x4b7b82c4; LONG $0x000022ac; BYTE $0x00; BYTE $0x00 // TILELOADD (R10)(R12*1), $0x05
 	LONG $0x5c4ae2c4; BYTE $0xd5 // TDPBF16PS $0x05, $0x06, $0x02
-	PREFETCHT1  128(DI)
 	LONG $0x5c42e2c4; BYTE $0xdd // TDPBF16PS $0x05, $0x07, $0x03
-	PREFETCHT1  192(DI)
-	ADDQ        R8, DI
-	ADDQ        $+1024, SI
-	ADDQ        $+1024, R9
-	ADDQ        $+1024, CX
-	ADDQ        $+1024, R10
-	DECQ        R12
-	JNZ         loop6
+	MOVQ        128(AX), R14
+	TESTQ       R14, R14
+	JZ          done8
 
-done7:
-	MOVQ       R10, CX
-	MOVQ       (AX), SI
-	MOVQ       96(AX), DI
-	SHLQ       $0x02, DI
-	ADDQ       DX, SI
-	MOVQ       DI, R8
-	SHLQ       $0x04, R8
-	ADDQ       SI, R8
-	LONG $0x4b7ae2c4; LONG $0x00003e84; BYTE $0x00; BYTE $0x00 // TILESTORED (SI)(DI*1), $0x00
-	LONG $0x4b7ae2c4; LONG $0x00403e8c; BYTE $0x00; BYTE $0x00 // TILESTORED 64(SI)(DI*1), $0x01
-	LONG $0x4b7ac2c4; LONG $0x00003894; BYTE $0x00; BYTE $0x00 // TILESTORED (R8)(DI*1), $0x02
-	LONG $0x4b7ac2c4; LONG $0x0040389c; BYTE $0x00; BYTE $0x00 // TILESTORED 64(R8)(DI*1), $0x03
-	ADDQ       $+128, DX
-	DECQ       BX
+loop7:
+	LONG $0x8c0d0f40; LONG $0x00000027; BYTE $0x00 // PREFETCHW (DI)
+	LONG $0x8c0d0f40; LONG $0x00004027; BYTE $0x00 // PREFETCHW 64(DI)
+	ADDQ      R8, DI
+	DECQ      R14
+	JNZ       loop7
+
+done8:
+	ADDQ $+1024, R9
+	ADDQ $+1024, R10
+	ADDQ $+1024, CX
+	ADDQ $+1024, R11
+	DECQ R13
+	JNZ  loop5
+
+done6:
+	MOVQ       R11, CX
+	MOVQ       (AX), DI
+	MOVQ       96(AX), R8
+	SHLQ       $0x02, R8
+	ADDQ       BX, DI
+	MOVQ       R8, R9
+	SHLQ       $0x04, R9
+	ADDQ       DI, R9
+	LONG $0x4b7aa2c4; LONG $0x00000784; BYTE $0x00; BYTE $0x00 // TILESTORED (DI)(R8*1), $0x00
+	LONG $0x4b7aa2c4; LONG $0x0040078c; BYTE $0x00; BYTE $0x00 // TILESTORED 64(DI)(R8*1), $0x01
+	LONG $0x4b7a82c4; LONG $0x00000194; BYTE $0x00; BYTE $0x00 // TILESTORED (R9)(R8*1), $0x02
+	LONG $0x4b7a82c4; LONG $0x0040019c; BYTE $0x00; BYTE $0x00 // TILESTORED 64(R9)(R8*1), $0x03
+	ADDQ       $+128, BX
+	DECQ       SI
 	JNZ        loop1
 
 done2:

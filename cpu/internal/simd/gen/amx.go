@@ -11,7 +11,7 @@ import (
 	"github.com/gopipe/gopipe/cpu/internal/simd"
 )
 
-const tileBytes = simd.TileFloats * floatSize
+const tileBytes, squareBytes = simd.TileFloats * floatSize, simd.SquareSide * floatSize
 
 func init() {
 	families["amx"] = func(g *generator) {
@@ -127,7 +127,8 @@ func (g *generator) multiplyTiles() {
 	p := g.param("p")
 	field := func(offset uintptr) mem { return mem{Base: p, Disp: int(offset)} }
 	steps, start := field(unsafe.Offsetof(product.Steps)), field(unsafe.Offsetof(product.Start))
-	b, column := g.word(field(unsafe.Offsetof(product.B))), g.counter()
+	c, cStride := field(unsafe.Offsetof(product.C)), field(unsafe.Offsetof(product.CStride))
+	b, left, column := g.word(field(unsafe.Offsetof(product.B))), g.word(field(unsafe.Offsetof(product.Squares))), g.counter()
 	eachQuarter := func(matrix, stride mem, visit func(tile int, rows mem)) {
 		upper, bytes := g.word(matrix), g.bytes(stride)
 		g.ADDQ(column, upper)
@@ -139,7 +140,7 @@ func (g *generator) multiplyTiles() {
 		}
 	}
 	g.configureTiles()
-	g.repeat(field(unsafe.Offsetof(product.Squares)), func() {
+	g.repeat(left, func() {
 		zeros, started := g.newLabel("zeros"), g.newLabel("started")
 		g.CMPQ(start, imm(0))
 		g.JE(zeros)
@@ -150,17 +151,30 @@ func (g *generator) multiplyTiles() {
 			g.zeroTile(tile)
 		}
 		g.place(started)
-		ahead := g.claim(field(unsafe.Offsetof(product.Ahead)), g.word(steps), b)
-		g.addStrips(g.word(field(unsafe.Offsetof(product.A))), b, steps, ahead)
-		eachQuarter(field(unsafe.Offsetof(product.C)), field(unsafe.Offsetof(product.CStride)), g.storeTile)
-		g.ADDQ(imm(simd.SquareSide*floatSize), column)
+		// After the last square of a row comes the first one below.
+		next, stride := g.word(column), g.bytes(cStride)
+		g.ADDQ(imm(squareBytes), next)
+		below := g.word(stride)
+		g.SHLQ(imm8(bits.TrailingZeros(simd.SquareSide)), below)
+		g.DECQ(left)
+		g.CMOVQEQ(below, next)
+		g.ADDQ(c, next)
+		g.addStrips(g.word(field(unsafe.Offsetof(product.A))), b, steps, func() {
+			g.repeat(field(unsafe.Offsetof(product.FetchRows)), func() {
+				g.prefetchToWrite(mem{Base: next})
+				g.prefetchToWrite(mem{Base: next, Disp: cacheLine})
+				g.ADDQ(stride, next)
+			})
+		})
+		eachQuarter(c, cStride, g.storeTile)
+		g.ADDQ(imm(squareBytes), column)
 	})
 	g.releaseTiles()
 	g.end()
 }
 
 // addStrips adds the products of two strips of A and two of B to the square, and leaves b after its strips.
-func (g *generator) addStrips(a, b reg.GPVirtual, steps mem, ahead fetcher) {
+func (g *generator) addStrips(a, b reg.GPVirtual, steps mem, eachStep func()) {
 	second := func(first reg.GPVirtual) reg.GPVirtual {
 		r := g.GP64()
 		g.IMUL3Q(imm(tileBytes), steps, r)
@@ -179,8 +193,8 @@ func (g *generator) addStrips(a, b reg.GPVirtual, steps mem, ahead fetcher) {
 				g.streamTile(firstOfB+across, at(firstOfB+across))
 			}
 			g.addTileProducts(square, firstOfA+down, firstOfB+across)
-			ahead.fetch(square)
 		}
+		eachStep()
 		for _, strip := range strips {
 			g.ADDQ(imm(tileBytes), strip)
 		}
