@@ -39,9 +39,12 @@ func checkFeedForward(c checker, k special.FeedForward) checker {
 		epilogue(second.Epilogue, second.Rows, second.Out)
 }
 
-// eachBand cuts rows into even bands, whose narrow matrices stay in the second-level cache through all hidden units.
+// mostBandRows lets a band's narrow matrices stay in the second-level cache through all hidden units.
+func mostBandRows(narrowCols int) int { return max(160<<10/narrowCols, 2*side) }
+
+// eachBand cuts rows into even bands.
 func eachBand(from, to, narrowCols int, visit func(top, bottom int)) {
-	bands := ceilDiv(to-from, max(160<<10/narrowCols, 2*side))
+	bands := ceilDiv(to-from, mostBandRows(narrowCols))
 	for i := range bands {
 		visit(from+cut(to-from, i, bands), from+cut(to-from, i+1, bands))
 	}

@@ -191,3 +191,16 @@ func BenchmarkFeedForward(b *testing.B) {
 		})
 	}
 }
+
+func TestFeedForwardFitsANewStreamsScratch(t *testing.T) {
+	sets := simd.Supported()
+	const width = 256
+	f := &fixture{T: t, rng: rand.New(rand.NewPCG(1, 2)), stream: testStream(t, sets[len(sets)-1], 1)}
+	w := f.stream.workers[0]
+	sizes := func() [4]int { return [...]int{len(w.a), len(w.b), len(w.c), len(w.marks)} }
+	before := sizes()
+	newFeedCase(f, feedShape{mostBandRows(3 * width), width, side, width}, 0, 0).check(f, false)
+	if after := sizes(); after != before {
+		t.Errorf("the scratch grew from %v to %v", before, after)
+	}
+}

@@ -27,9 +27,13 @@ type stream struct {
 func newStream(p *processor) *stream {
 	s := &stream{processor: p, kept: map[reflect.Type]any{}, partials: p.firstScratch(packedStrips)}
 	for range p.mostThreads {
-		s.workers = append(s.workers, &worker{
-			Set: p.set, form: p.form, a: p.firstScratch(packedStrips), b: p.firstScratch(blockElements * 5 / 2), c: p.firstScratch(packedStrips),
-		})
+		// A worker for a borrowed thread may first run at any step, so it starts with what common models need.
+		w := &worker{Set: p.set, form: p.form, marks: make(markScratch, mostBandRows(2*side))}
+		w.a, w.b, w.c = p.firstScratch(blockElements), p.firstScratch(blockElements*5/2), p.firstScratch(blockElements)
+		if p.form == rounded || p.form == paired {
+			w.converted = p.firstScratch(blockElements * 5 / 4)
+		}
+		s.workers = append(s.workers, w)
 	}
 	return s
 }
