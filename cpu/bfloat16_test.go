@@ -52,14 +52,33 @@ func withTiles(t *testing.T, set *simd.Set) *simd.Set {
 	return &stand
 }
 
+// formsToTest takes the slow stand-in for a matrix unit with the plain set only.
+func formsToTest(set *simd.Set) []factorForm {
+	if set.Tiles == nil && set != simd.Plain {
+		return []factorForm{rounded, paired}
+	}
+	return []factorForm{rounded, paired, tiled}
+}
+
+func bfloat16Fixture(t *testing.T, set *simd.Set, form factorForm, threads int) *fixture {
+	p := newProcessor(withTiles(t, withPairs(set)), threads, 0)
+	t.Cleanup(func() { p.Close() })
+	p.form = form
+	f := &fixture{T: t, rng: rand.New(rand.NewPCG(1, 2)), stream: newStream(p)}
+	for _, w := range f.stream.workers {
+		for _, room := range []*scratch{&w.a, &w.b, &w.c, &w.converted} {
+			*room = slices.Repeat([]float32{math.Float32frombits(math.MaxUint32)}, 1<<18) // A NaN in both halves.
+		}
+	}
+	return f
+}
+
 func TestBFloat16Products(t *testing.T) {
 	shapes := []linearShape{{4, 0, 4}, {1, 1, 1}, {1, 130, 67}, {7, 17, 9}, {9, 259, 277}, {263, 41, 103}, {70, 128, 64}}
 	eachSet(t, func(t *testing.T, set *simd.Set) {
-		for _, form := range []factorForm{rounded, paired, tiled} {
+		for _, form := range formsToTest(set) {
 			shapes := shapes
-			if form == tiled && set.Tiles == nil && set != simd.Plain {
-				continue
-			} else if form == tiled {
+			if form == tiled {
 				// Each of the three products gets several slices of the depth, or several blocks of B.
 				shapes = append(shapes, linearShape{33, 530, 530}, linearShape{545, 35, 3}, linearShape{3, 5, 600})
 			}
@@ -76,15 +95,7 @@ func TestBFloat16Products(t *testing.T) {
 
 // bfloat16Layer checks a layer's products, and returns them.
 func bfloat16Layer(t *testing.T, set *simd.Set, form factorForm, threads int, s linearShape) []float32 {
-	p := newProcessor(withTiles(t, withPairs(set)), threads, 0)
-	defer p.Close()
-	p.form = form
-	f := &fixture{T: t, rng: rand.New(rand.NewPCG(1, 2)), stream: newStream(p)}
-	for _, w := range f.stream.workers {
-		for _, room := range []*scratch{&w.a, &w.b, &w.c} {
-			*room = slices.Repeat([]float32{math.Float32frombits(math.MaxUint32)}, 1<<18) // A NaN in both halves.
-		}
-	}
+	f := bfloat16Fixture(t, set, form, threads)
 	x, w, dy := f.random(s.rows*s.in), f.random(s.out*s.in), f.random(s.rows*s.out)
 	y, dx, dw, again := f.output(s.rows*s.out), f.output(s.rows*s.in), f.of(make([]float32, s.out*s.in)...), f.output(s.rows*s.out)
 	launch(f, kernel.Linear{Y: y, X: x, W: w, Rows: s.rows, In: s.in, Out: s.out})
@@ -107,6 +118,11 @@ func bfloat16Layer(t *testing.T, set *simd.Set, form factorForm, threads int, s 
 		weights.multiply(f.stream.workers[0], floats(again), floats(x), s.rows)
 		f.near("Y from packed weights", again, wantY, sumTolerance(s.in))
 		checkBFloat16Epilogue(f, kernel.Linear{X: x, W: w, Rows: s.rows, In: s.in, Out: s.out}, wantY)
+	}
+	for _, w := range f.stream.workers {
+		if slices.ContainsFunc(w.c, func(x float32) bool { return math.Float32bits(x) != math.MaxUint32 }) {
+			t.Error("a product has written to the scratch that belongs to its caller")
+		}
 	}
 	results := slices.Concat(floats(y), floats(dx), floats(dw))
 	for _, launch := range f.launches {
@@ -215,6 +231,37 @@ func TestBFloat16InstructionTellsKernelsApartOnlyWhereItRuns(t *testing.T) {
 		for _, form := range []factorForm{unrounded, rounded, paired, tiled} {
 			if a, b := kernels(set, form), kernels(base, min(form, rounded)); (a == b) != (form <= rounded) {
 				t.Errorf("form %d: the kernels are %q and %q", form, a, b)
+			}
+		}
+	})
+}
+
+// An LSTM keeps its state in a worker's scratch across its products.
+func TestBFloat16LSTM(t *testing.T) {
+	// Two factors are each rounded by up to 2^-8, at every step.
+	const tolerance = 2e-2
+	eachSet(t, func(t *testing.T, set *simd.Set) {
+		for _, form := range formsToTest(set) {
+			for _, size := range []struct{ sequences, dim int }{{1, 1}, {5, 13}, {16, 64}, {37, 40}} {
+				t.Run(fmt.Sprint(form, size), func(t *testing.T) {
+					run := func(threads int) []float32 {
+						f, lengths := bfloat16Fixture(t, set, form, threads), make([]int32, size.sequences)
+						for i := range lengths {
+							lengths[i] = int32(4 - i%3)
+						}
+						k := f.lstm(lengths, size.dim, 2)
+						grad, inputs := special.LSTMGrad{Previous: f.output(k.Y.Len()), DY: f.random(k.Y.Len()), Forward: k}, doubles(k.Gates)
+						launch(f, k)
+						launch(f, grad)
+						y, dInputs, _ := referenceLSTM(k, inputs, doubles(grad.DY))
+						f.near("Y", k.Y, y, tolerance)
+						f.near("Gates", k.Gates, dInputs, tolerance)
+						return slices.Concat(floats(k.Y), floats(k.Gates))
+					}
+					if !slices.Equal(run(1), run(5)) {
+						t.Error("the results differ between 1 and 5 threads")
+					}
+				})
 			}
 		}
 	})

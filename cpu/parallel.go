@@ -22,6 +22,7 @@ type worker struct {
 	sparse      simd.SparseProduct
 	scores      simd.Scores
 	lookahead
+	// Matrix products use a, b and converted, and leave c to the kernel that calls them.
 	a, b, c, converted scratch
 	marks              markScratch
 	rowKeys            [mostPieceRows]uint64

@@ -30,7 +30,7 @@ func newStream(p *processor) *stream {
 		// A worker for a borrowed thread may first run at any step, so it starts with what common models need.
 		w := &worker{Set: p.set, form: p.form, marks: make(markScratch, mostBandRows(2*side))}
 		w.a, w.b, w.c = p.firstScratch(blockElements), p.firstScratch(blockElements*5/2), p.firstScratch(blockElements)
-		if p.form == rounded || p.form == paired {
+		if p.form != unrounded {
 			w.converted = p.firstScratch(blockElements * 5 / 4)
 		}
 		s.workers = append(s.workers, w)

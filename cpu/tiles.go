@@ -109,7 +109,7 @@ func (w *worker) multiplyTiles(rows, cols int) {
 	}
 	c, stride, rest := p.C[done:], p.CStride, cols-done
 	p.Squares, p.CStride, p.B = ceilDiv(rest, square), roundUp(rest, square), p.B[tileRoom(done, p.Steps*simd.TileDepth):]
-	if p.C = w.c.take(square * p.CStride); p.Start != nil {
+	if p.C = w.converted.take(square * p.CStride); p.Start != nil {
 		for i := range rows {
 			copy(p.C[i*p.CStride:][:rest], p.Start[i*p.StartStride+done:])
 		}
