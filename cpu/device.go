@@ -30,6 +30,8 @@ type processor struct {
 	mu         sync.Mutex
 	memory     *arena.Arena
 	used, peak int64
+	// spare is the part of used that pools have never needed, and that so takes no memory.
+	spare int64
 }
 
 // Open returns a device whose kernels keep up to options.Threads threads busy, the caller's among them.
@@ -91,8 +93,8 @@ func (p *processor) Alloc(dtype device.DType, n int) (device.Buffer, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// The system may grant more than it has, and kill the process later.
-	if limit := arena.Limit(); int64(n) > (limit-p.used)/int64(dtype.Size()) {
-		return device.Buffer{}, p.outOfMemory(dtype, n, fmt.Sprintf("this host has %d MB", limit>>20))
+	if limit := arena.Limit(); int64(n) > (limit-p.used+p.spare)/int64(dtype.Size()) {
+		return device.Buffer{}, p.outOfMemory(dtype, n, hostHas(limit))
 	}
 	block, err := p.memory.Alloc(n * dtype.Size())
 	if err != nil {
@@ -103,9 +105,22 @@ func (p *processor) Alloc(dtype device.DType, n int) (device.Buffer, error) {
 	return device.HostBuffer(dtype, block), nil
 }
 
+// AddSpare lets a pool say how its unneeded room has changed. It refuses to give up room that the host does not have.
+func (p *processor) AddSpare(bytes int) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if limit := arena.Limit(); int64(-bytes) > limit-p.used+p.spare {
+		return p.outOfMemory(device.Uint8, -bytes, hostHas(limit))
+	}
+	p.spare += int64(bytes)
+	return nil
+}
+
+func hostHas(bytes int64) string { return fmt.Sprintf("this host has %d MB", bytes>>20) }
+
 func (p *processor) outOfMemory(dtype device.DType, n int, cause string) error {
 	return fmt.Errorf("cpu: %w: %d elements of %v do not fit beside %d MB (%s): use smaller batches or a smaller model",
-		device.ErrOutOfMemory, n, dtype, p.used>>20, cause)
+		device.ErrOutOfMemory, n, dtype, (p.used-p.spare)>>20, cause)
 }
 
 // firstScratch returns room for n floats in the device's own pages, or none, which grows on demand.

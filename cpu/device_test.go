@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/gopipe/gopipe/cpu/internal/arena"
 	"github.com/gopipe/gopipe/cpu/internal/simd"
 	"github.com/gopipe/gopipe/device"
 	"github.com/gopipe/gopipe/device/kernel"
@@ -42,6 +43,38 @@ func TestAlloc(t *testing.T) {
 	}
 	_, err := dev.Alloc(device.Int64, -1)
 	wantError(t, err, "cannot allocate -1 elements")
+}
+
+func TestAPoolsSpareRoomCountsOnlyOnceItIsUsed(t *testing.T) {
+	const mb = 1 << 20
+	s := testStream(t, simd.Plain, 1)
+	s.used = arena.Limit() - 100*mb
+	pool := device.NewPool(s.processor, s)
+	batch := func(size int) {
+		var held []device.Buffer
+		for range size {
+			held = append(held, pool.Get(device.Uint8, mb))
+		}
+		for _, b := range held {
+			pool.Put(b)
+		}
+	}
+	fits := func(size int) bool {
+		_, err := s.Alloc(device.Uint8, size*mb)
+		return err == nil
+	}
+	if batch(60); fits(41) || !fits(25) {
+		t.Fatal("beside a batch of 60 MB in 100, 25 MB must fit and 41 must not")
+	}
+	if batch(74); s.Err() != nil {
+		t.Fatal(s.Err())
+	}
+	if batch(76); !errors.Is(s.Err(), device.ErrOutOfMemory) {
+		t.Errorf("a batch of 76 MB beside 25 gives %v", s.Err())
+	}
+	if pool.Release(); fits(76) || !fits(75) {
+		t.Error("a released pool must leave exactly 75 MB")
+	}
 }
 
 func TestFailureSticksAndTravelsWithEvents(t *testing.T) {

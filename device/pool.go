@@ -34,6 +34,9 @@ func (p *Pool) Get(dtype DType, n int) Buffer {
 			block = Buffer{}
 		}
 	}
+	if err := p.regions.reportSpare(p.device); err != nil {
+		p.stream.Fail(err)
+	}
 	block.dtype, block.length = dtype, n
 	return block
 }

@@ -16,6 +16,13 @@ type regions struct {
 	needed int
 	// scarce is true once the device has refused a region: from then on none has room to spare.
 	scarce bool
+	// spare is the room beyond all needs so far, as the device knows it.
+	spare int
+}
+
+// spareCounter is a device that holds a region's room against its limit only once that is used.
+type spareCounter interface {
+	AddSpare(bytes int) error
 }
 
 type region struct {
@@ -76,6 +83,26 @@ func (r *regions) reached() (bytes int) {
 	return bytes
 }
 
+// reportSpare fails if the device has meanwhile given away the room that the regions have now reached.
+func (r *regions) reportSpare(dev Device) error {
+	room := 0
+	for i := range r.all {
+		room += r.all[i].memory.length
+	}
+	// A merged region is untouched, but the next batch will need as much of it as those before.
+	change := max(room-max(r.reached(), r.needed), 0) - r.spare
+	if change == 0 {
+		return nil
+	}
+	if counter, ok := dev.(spareCounter); ok {
+		if err := counter.AddSpare(change); err != nil {
+			return err
+		}
+	}
+	r.spare += change
+	return nil
+}
+
 func (r *regions) grow(dev Device, size int) (Buffer, error) {
 	if err := r.add(dev, size); err != nil {
 		return Buffer{}, err
@@ -119,7 +146,7 @@ func (r *regions) put(b Buffer) bool {
 func (r *regions) merge(dev Device) {
 	if r.lent == 0 && len(r.all) > 1 && !r.scarce {
 		r.release(dev)
-		r.scarce = r.add(dev, 0) != nil
+		r.scarce = r.add(dev, 0) != nil || r.reportSpare(dev) != nil
 	}
 }
 
@@ -131,4 +158,5 @@ func (r *regions) release(dev Device) {
 		}
 		return len(idle.lent) == 0
 	})
+	_ = r.reportSpare(dev) // Freeing needs no room.
 }
