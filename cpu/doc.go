@@ -7,6 +7,7 @@
 // name that is unknown, or that this processor or build cannot run, is an error. A set whose
 // loops disagree with plain Go when the device opens gives way to the next, with a warning.
 //
+//	amx         avx512 with Intel's matrix unit for bfloat16 products; on Linux only
 //	avx512bf16  avx512 with VDPBF16PS for bfloat16 products, which is faster only on AMD's processors
 //	avx512      avx2 with AVX-512 F, DQ and VL, and BMI2
 //	avx2        amd64 with AVX2, FMA and BMI1
@@ -21,7 +22,9 @@
 // operand then counts only where it meets no zero.
 //
 // With Options.BFloat16Products, the factors of layers' matrix products are rounded while they are
-// packed. The products then use VDPBF16PS if the set has it and it passes a check, and else float32.
+// packed. The products then use the set's bfloat16 instructions if those pass a check, and else float32.
+// A device on the matrix unit has no kernel that skips zeros. Opening one enlarges the frames of signals
+// in the whole process by 8 KB, and Linux then refuses any signal stack that is too small for them.
 //
 // # Streams and threads
 //
