@@ -111,13 +111,10 @@ func attendGrad(w *worker, k *kernel.AttentionGrad, h *heads, scale float32) {
 		w.Transpose(qT.data, width, q.data, int(q.stride), count, h.count*h.dim)
 		w.Transpose(dyT.data, width, dy.data, dense, count, h.count*h.dim)
 		clear(small[:2*across])
-		logSums, stored := small[:across], floats(f.LogSum)[first*f.Heads+h.first:]
+		logSums, dots, stored := small[:across], small[across:2*across], floats(f.LogSum)[first*f.Heads+h.first:]
 		for i := range h.count {
 			collect(logSums[i*width:][:count], stored[i:], f.Heads)
-		}
-		var dots []float32
-		for i := 0; i < h.count && seen > keyBlock; i++ {
-			dots = small[across : 2*across]
+			// Even where one tile has all the keys, these come from Y: a GPU's is rounded, and doctor compares the two.
 			w.Dots(dots[i*width:][:count], floats(f.Y)[corner+i*h.dim:], dense, dy.data[i*h.dim:], dense, h.dim)
 		}
 		for key := 0; key < seen; key += keyBlock {

@@ -559,7 +559,8 @@ loop2:
 	VBROADCASTSS 56(AX), Y2
 	VPADDD       Y2, Y1, Y2
 	VMOVUPS      (CX)(BX*4), Y3
-	VXORPS       Y4, Y4, Y4
+	MOVQ         dots_base+32(FP), DI
+	VMOVUPS      (DI)(BX*4), Y4
 	MOVQ         (AX), DI
 	MOVQ         grads_base+8(FP), R8
 	MOVQ         48(AX), R9
@@ -593,39 +594,16 @@ loop4:
 	VANDPS       Y6, Y5, Y5
 	VMOVUPS      Y5, (DI)(BX*4)
 	VMOVUPS      (R8)(BX*4), Y6
-	VFMADD231PS  Y6, Y5, Y4
+	VSUBPS       Y4, Y6, Y6
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y5, Y6, Y5
+	VMOVUPS      Y5, (R8)(BX*4)
 	LEAQ         (DI)(DX*4), DI
 	LEAQ         (R8)(DX*4), R8
 	DECQ         R9
 	JNZ          loop4
 
 done5:
-	MOVQ    dots_base+32(FP), DI
-	TESTQ   DI, DI
-	JZ      whole6
-	VMOVUPS (DI)(BX*4), Y2
-	VMOVAPS Y2, Y4
-
-whole6:
-	MOVQ  (AX), DI
-	MOVQ  grads_base+8(FP), R8
-	MOVQ  48(AX), R9
-	TESTQ R9, R9
-	JZ    done8
-
-loop7:
-	VMOVUPS (R8)(BX*4), Y2
-	VSUBPS  Y4, Y2, Y2
-	VMULPS  Y0, Y2, Y2
-	VMOVUPS (DI)(BX*4), Y3
-	VMULPS  Y3, Y2, Y2
-	VMOVUPS Y2, (R8)(BX*4)
-	LEAQ    (DI)(DX*4), DI
-	LEAQ    (R8)(DX*4), R8
-	DECQ    R9
-	JNZ     loop7
-
-done8:
 	VPADDD constantsAVX2<>+736(SB), Y1, Y1
 	ADDQ   $+8, BX
 	CMPQ   BX, SI
@@ -645,14 +623,15 @@ done3:
 	VBROADCASTSS 56(AX), Y3
 	VPADDD       Y3, Y1, Y3
 	VMASKMOVPS   (CX)(BX*4), Y2, Y4
-	VXORPS       Y5, Y5, Y5
+	MOVQ         dots_base+32(FP), CX
+	VMASKMOVPS   (CX)(BX*4), Y2, Y5
 	MOVQ         (AX), CX
 	MOVQ         grads_base+8(FP), SI
-	MOVQ         48(AX), DI
-	TESTQ        DI, DI
-	JZ           done10
+	MOVQ         48(AX), AX
+	TESTQ        AX, AX
+	JZ           done7
 
-loop9:
+loop6:
 	VMASKMOVPS   (CX)(BX*4), Y2, Y6
 	VFMSUB213PS  Y4, Y0, Y6
 	VPCMPGTD     constantsAVX2<>+448(SB), Y3, Y7
@@ -679,39 +658,16 @@ loop9:
 	VANDPS       Y7, Y6, Y6
 	VMASKMOVPS   Y6, Y2, (CX)(BX*4)
 	VMASKMOVPS   (SI)(BX*4), Y2, Y7
-	VFMADD231PS  Y7, Y6, Y5
+	VSUBPS       Y5, Y7, Y7
+	VMULPS       Y0, Y7, Y7
+	VMULPS       Y6, Y7, Y6
+	VMASKMOVPS   Y6, Y2, (SI)(BX*4)
 	LEAQ         (CX)(DX*4), CX
 	LEAQ         (SI)(DX*4), SI
-	DECQ         DI
-	JNZ          loop9
+	DECQ         AX
+	JNZ          loop6
 
-done10:
-	MOVQ       dots_base+32(FP), CX
-	TESTQ      CX, CX
-	JZ         whole11
-	VMASKMOVPS (CX)(BX*4), Y2, Y3
-	VMOVAPS    Y3, Y5
-
-whole11:
-	MOVQ  (AX), CX
-	MOVQ  grads_base+8(FP), SI
-	MOVQ  48(AX), AX
-	TESTQ AX, AX
-	JZ    done13
-
-loop12:
-	VMASKMOVPS (SI)(BX*4), Y2, Y3
-	VSUBPS     Y5, Y3, Y3
-	VMULPS     Y0, Y3, Y3
-	VMASKMOVPS (CX)(BX*4), Y2, Y4
-	VMULPS     Y4, Y3, Y3
-	VMASKMOVPS Y3, Y2, (SI)(BX*4)
-	LEAQ       (CX)(DX*4), CX
-	LEAQ       (SI)(DX*4), SI
-	DECQ       AX
-	JNZ        loop12
-
-done13:
+done7:
 	VPADDD constantsAVX2<>+736(SB), Y1, Y1
 
 done1:
@@ -2062,7 +2018,8 @@ loop2:
 	VBROADCASTSS 56(AX), Z2
 	VPADDD       Z2, Z1, Z2
 	VMOVUPS      (CX)(BX*4), Z3
-	VXORPS       Z4, Z4, Z4
+	MOVQ         dots_base+32(FP), DI
+	VMOVUPS      (DI)(BX*4), Z4
 	MOVQ         (AX), DI
 	MOVQ         grads_base+8(FP), R8
 	MOVQ         48(AX), R9
@@ -2096,39 +2053,16 @@ loop4:
 	VMOVAPS.Z    Z5, K1, Z5
 	VMOVUPS      Z5, (DI)(BX*4)
 	VMOVUPS      (R8)(BX*4), Z6
-	VFMADD231PS  Z6, Z5, Z4
+	VSUBPS       Z4, Z6, Z6
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z5, Z6, Z5
+	VMOVUPS      Z5, (R8)(BX*4)
 	LEAQ         (DI)(DX*4), DI
 	LEAQ         (R8)(DX*4), R8
 	DECQ         R9
 	JNZ          loop4
 
 done5:
-	MOVQ    dots_base+32(FP), DI
-	TESTQ   DI, DI
-	JZ      whole6
-	VMOVUPS (DI)(BX*4), Z2
-	VMOVAPS Z2, Z4
-
-whole6:
-	MOVQ  (AX), DI
-	MOVQ  grads_base+8(FP), R8
-	MOVQ  48(AX), R9
-	TESTQ R9, R9
-	JZ    done8
-
-loop7:
-	VMOVUPS (R8)(BX*4), Z2
-	VSUBPS  Z4, Z2, Z2
-	VMULPS  Z0, Z2, Z2
-	VMOVUPS (DI)(BX*4), Z3
-	VMULPS  Z3, Z2, Z2
-	VMOVUPS Z2, (R8)(BX*4)
-	LEAQ    (DI)(DX*4), DI
-	LEAQ    (R8)(DX*4), R8
-	DECQ    R9
-	JNZ     loop7
-
-done8:
 	VPADDD constantsAVX512<>+1472(SB), Z1, Z1
 	ADDQ   $+16, BX
 	CMPQ   BX, SI
@@ -2150,14 +2084,15 @@ done3:
 	VBROADCASTSS 56(AX), Z2
 	VPADDD       Z2, Z1, Z2
 	VMOVUPS.Z    (CX)(BX*4), K1, Z3
-	VXORPS       Z4, Z4, Z4
+	MOVQ         dots_base+32(FP), CX
+	VMOVUPS.Z    (CX)(BX*4), K1, Z4
 	MOVQ         (AX), CX
 	MOVQ         grads_base+8(FP), SI
-	MOVQ         48(AX), DI
-	TESTQ        DI, DI
-	JZ           done10
+	MOVQ         48(AX), AX
+	TESTQ        AX, AX
+	JZ           done7
 
-loop9:
+loop6:
 	VMOVUPS.Z    (CX)(BX*4), K1, Z5
 	VFMSUB213PS  Z3, Z0, Z5
 	VPCMPGTD     constantsAVX512<>+896(SB), Z2, K2
@@ -2184,39 +2119,16 @@ loop9:
 	VMOVAPS.Z    Z5, K2, Z5
 	VMOVUPS      Z5, K1, (CX)(BX*4)
 	VMOVUPS.Z    (SI)(BX*4), K1, Z6
-	VFMADD231PS  Z6, Z5, Z4
+	VSUBPS       Z4, Z6, Z6
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z5, Z6, Z5
+	VMOVUPS      Z5, K1, (SI)(BX*4)
 	LEAQ         (CX)(DX*4), CX
 	LEAQ         (SI)(DX*4), SI
-	DECQ         DI
-	JNZ          loop9
+	DECQ         AX
+	JNZ          loop6
 
-done10:
-	MOVQ      dots_base+32(FP), CX
-	TESTQ     CX, CX
-	JZ        whole11
-	VMOVUPS.Z (CX)(BX*4), K1, Z2
-	VMOVAPS   Z2, Z4
-
-whole11:
-	MOVQ  (AX), CX
-	MOVQ  grads_base+8(FP), SI
-	MOVQ  48(AX), AX
-	TESTQ AX, AX
-	JZ    done13
-
-loop12:
-	VMOVUPS.Z (SI)(BX*4), K1, Z2
-	VSUBPS    Z4, Z2, Z2
-	VMULPS    Z0, Z2, Z2
-	VMOVUPS.Z (CX)(BX*4), K1, Z3
-	VMULPS    Z3, Z2, Z2
-	VMOVUPS   Z2, K1, (SI)(BX*4)
-	LEAQ      (CX)(DX*4), CX
-	LEAQ      (SI)(DX*4), SI
-	DECQ      AX
-	JNZ       loop12
-
-done13:
+done7:
 	VPADDD constantsAVX512<>+1472(SB), Z1, Z1
 
 done1:

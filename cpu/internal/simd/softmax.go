@@ -48,22 +48,15 @@ func softmaxColumns(s *Scores) {
 }
 
 // softmaxColumnsGrad turns scores into their probabilities, and the gradients of those into the gradients of the scores.
-// Where the rows are only some of a column's, dots holds each whole column's sum of probability times gradient; else it is nil.
+// The rows may be only some of a column's: dots holds each whole column's sum of probability times gradient.
 func softmaxColumnsGrad(s *Scores, grads, dots []float32) {
 	cols, scores := len(s.LogSums), s.Values
 	for j, logSum := range s.LogSums {
-		var dot float32
 		for i, end := j, s.end(j); i < s.Rows*cols; i += cols {
 			if scores[i] = exp(min(scores[i]*s.Scale-logSum, 0)); i >= end {
 				scores[i] = 0
 			}
-			dot += scores[i] * grads[i]
-		}
-		if dots != nil {
-			dot = dots[j]
-		}
-		for i := j; i < s.Rows*cols; i += cols {
-			grads[i] = (grads[i] - dot) * scores[i] * s.Scale
+			grads[i] = (grads[i] - dots[j]) * scores[i] * s.Scale
 		}
 	}
 }

@@ -40,9 +40,7 @@ var loopCases = map[string]loopCase{
 		r.SoftmaxColumns(&Scores{r.random(n * (n%7 + 1)), r.random(n), n%7 + 1, int32(1 + n%3), int32(Group * (1 + n%4)), 0.7})
 	}},
 	"SoftmaxColumnsGrad": {5e-7, func(r *trial, n int) {
-		for _, dots := range [][]float32{r.random(n), nil} {
-			r.SoftmaxColumnsGrad(&Scores{r.random(3 * n), r.random(n), 3, int32(n%5 - 2), int32(Group * (1 + n%3)), 0.7}, r.random(3*n), dots)
-		}
+		r.SoftmaxColumnsGrad(&Scores{r.random(3 * n), r.random(n), 3, int32(n%5 - 2), int32(Group * (1 + n%3)), 0.7}, r.random(3*n), r.random(n))
 	}},
 	"Normalize": {5e-7, func(r *trial, n int) {
 		n++

@@ -102,21 +102,13 @@ func (g *generator) softmaxColumns() {
 func (g *generator) softmaxColumnsGrad() {
 	g.function("SoftmaxColumnsGrad", "(s *Scores, grads, dots []float32)")
 	g.eachScoreColumns(func(c scoreColumns) {
-		logSum, dot := c.get(c.logSums), g.zero()
+		logSum, dot := c.get(c.logSums), c.get(g.base("dots"))
 		c.down(func(row ...reg.GPVirtual) {
 			exponent := c.get(row[0])
 			g.VFMSUB213PS(logSum, c.scale, exponent)
 			probability := g.only(c.nextSeen(), g.exp(g.atMost(exponent, g.zero())))
 			c.put(row[0], probability)
-			g.VFMADD231PS(c.get(row[1]), probability, dot)
-		}, "grads")
-		dots, whole := g.base("dots"), g.newLabel("whole")
-		g.TESTQ(dots, dots)
-		g.JZ(whole)
-		g.VMOVAPS(c.get(dots), dot)
-		g.place(whole)
-		c.down(func(row ...reg.GPVirtual) {
-			c.put(row[1], g.mul(g.mul(g.sub(c.get(row[1]), dot), c.scale), c.get(row[0])))
+			c.put(row[1], g.mul(g.mul(g.sub(c.get(row[1]), dot), c.scale), probability))
 		}, "grads")
 	})
 }
