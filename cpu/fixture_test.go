@@ -48,6 +48,9 @@ func eachSet(t *testing.T, run func(t *testing.T, set *simd.Set)) {
 func verify(t *testing.T, name string, run func(f *fixture)) {
 	t.Run(name, func(t *testing.T) {
 		eachSet(t, func(t *testing.T, set *simd.Set) {
+			if set.Name != set.Base {
+				return // In float32 it is its base.
+			}
 			once := func(threads, poisoned int) *fixture {
 				f := &fixture{T: t, rng: rand.New(rand.NewPCG(1, 2)), stream: testStream(t, set, threads), poisoned: poisoned, judge: threads == 1}
 				// Scratch keeps what earlier kernels left, which must reach no result.
