@@ -65,6 +65,8 @@ func (p *Pipeline) Run(ctx context.Context, options RunOptions) (result *steps.R
 // prepare opens the data while the other processes know that this one is busy, or why it has failed.
 func (p *Pipeline) prepare(ctx context.Context, job *collective.Job, output, reason string) (config steps.Config, err error) {
 	first := job.Members()[0]
+	file := fileLog(console.LogFile(output, first.Rank, job.Size()))
+	defer console.LogFailure(first.Control.Context(), func(cause error) { file.Error(cause.Error()) })()
 	defer first.Control.Busy("opening the data")()
 	defer func() {
 		if cause := context.Cause(first.Control.Context()); cause != nil {
@@ -79,7 +81,7 @@ func (p *Pipeline) prepare(ctx context.Context, job *collective.Job, output, rea
 
 	terminal := p.Log
 	defer func() { p.Log = terminal }()
-	p.Log = rankLog(terminal, console.LogFile(output, first.Rank, job.Size()), first.Rank)
+	p.Log = rankLog(terminal, file, first.Rank)
 	if reason != "" {
 		p.Log.Info(reason)
 	}

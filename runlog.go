@@ -9,13 +9,16 @@ import (
 	"github.com/gopipe/gopipe/internal/console"
 )
 
+func fileLog(path string) *slog.Logger {
+	return slog.New(console.NewHandler(appender(path), console.HandlerOptions{Time: true}))
+}
+
 // rankLog writes to a rank's log file, and on rank 0 to the terminal too.
-func rankLog(terminal *slog.Logger, path string, rank int) *slog.Logger {
-	file := console.NewHandler(appender(path), console.HandlerOptions{Time: true})
+func rankLog(terminal, file *slog.Logger, rank int) *slog.Logger {
 	if rank != 0 {
-		return slog.New(file)
+		return file
 	}
-	return slog.New(slog.NewMultiHandler(file, terminal.Handler()))
+	return slog.New(slog.NewMultiHandler(file.Handler(), terminal.Handler()))
 }
 
 // appender opens its file for each write, since datasets log rarely and outlive the run.

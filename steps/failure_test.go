@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/gopipe/gopipe/internal/console"
 	"github.com/gopipe/gopipe/internal/tinytask"
 	"github.com/gopipe/gopipe/pipe"
 	"github.com/gopipe/gopipe/sharding"
@@ -79,6 +81,29 @@ func TestARankWhoseSourceBlocksIsNamed(t *testing.T) {
 	config.Train.Timeout = time.Second
 	_, err := tryRun(t, config, 4)
 	checkError(t, err, "rank 1", "control round", "step 6")
+}
+
+func TestAFailureIsInTheLogOfARankThatNeverReturns(t *testing.T) {
+	stuck, unblock := make(chan struct{}), make(chan struct{})
+	defer close(unblock)
+	config := tinytask.Config(t)
+	config.Extensions = []steps.Extension{hook("trouble", after(2), func(_ context.Context, r *steps.Rank) error {
+		if r.Number() == 1 {
+			<-stuck
+			return errors.New("the disk is on fire")
+		}
+		close(stuck)
+		<-unblock
+		return nil
+	})}
+	_, err := tryRun(t, config, 2)
+	checkError(t, err, "the disk is on fire")
+	for rank := range 2 {
+		text, err := os.ReadFile(console.LogFile(config.Output, rank, 2))
+		if err != nil || strings.Count(string(text), "the disk is on fire") != 1 {
+			t.Errorf("rank %d's log should give the cause once: %v\n%s", rank, err, text)
+		}
+	}
 }
 
 func TestABusyRankIsLeftAlone(t *testing.T) {

@@ -47,11 +47,10 @@ func openOutput(c *Config, rank, ranks int) (*output, error) {
 
 // terminalOutput has no files.
 func terminalOutput(c *Config, rank int) *output {
-	silent := slog.New(slog.DiscardHandler)
 	if rank == 0 && c.Log != nil {
-		return &output{log: c.Log, fileLog: silent}
+		return &output{log: c.Log}
 	}
-	return &output{log: silent, fileLog: silent}
+	return &output{log: slog.New(slog.DiscardHandler)}
 }
 
 func (o *output) open(rank, ranks int) (err error) {

@@ -131,7 +131,9 @@ func (r *Rank) open(ctx context.Context) (err error) {
 	if r.output, err = openOutput(r.config, r.Number(), r.Ranks()); err != nil {
 		return err
 	}
-	r.closers = append(r.closers, r.output.close)
+	r.closers = append(r.closers, r.output.close, console.LogFailure(ctx, func(cause error) {
+		r.output.fileLog.Error(cmp.Or(r.failure.get(), cause).Error())
+	}))
 	if err := r.openDevice(); err != nil {
 		return err
 	}

@@ -122,9 +122,6 @@ func (r *Rank) run(ctx context.Context, work func(context.Context) error) {
 	}()
 	if err != nil {
 		r.fail(err)
-		if r.output != nil {
-			r.output.fileLog.Error(r.failure.get().Error())
-		}
 	}
 }
 

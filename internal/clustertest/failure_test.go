@@ -57,6 +57,21 @@ func TestKilledRankUnderTorchrun(t *testing.T) {
 	killOneOfFour(t, p, NewHost(t).Run(slices.Concat(Torchrun(t), []string{"--nproc-per-node", "4"}, p.command(endless...))...))
 }
 
+func TestKilledRankIsInTheLogOfOneThatStillOpensItsData(t *testing.T) {
+	p := newProject(t)
+	all := p.startPlain(2, map[int]string{everyRank: "TRAIN_TROUBLE=never open"})
+	for _, process := range all {
+		process.Await("opening")
+	}
+	all[1].Signal(syscall.SIGKILL)
+	defer all[0].Signal(syscall.SIGKILL)
+	for deadline := time.Now().Add(patience / 2); !strings.Contains(p.read("log.txt"), "rank 1 (process"); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the log does not name rank 1:\n%s", p.read("log.txt"))
+		}
+	}
+}
+
 func TestDamagedRecordOnOneRank(t *testing.T) {
 	allExit(newProject(t).startPlain(4, map[int]string{3: "TRAIN_TROUBLE=damage"}), 1, `rank 3.*example "[^"]+".*, field "word": the record is damaged`)
 }

@@ -50,7 +50,7 @@ func EachMPI(t *testing.T, test func(*testing.T, MPI)) {
 }
 
 // Sparing lets the other processes end by themselves after one dies. MPICH would kill them at once,
-// unless told not to and kept from seeing the signal.
+// unless told not to and kept from seeing the signal, or from reading the dead one's memory.
 func (m MPI) Sparing() MPI {
 	m.sparing = true
 	return m
@@ -63,7 +63,7 @@ func (m MPI) Run(t testing.TB, processes int, command ...string) []string {
 	if m.Family == "Open MPI" {
 		options = []string{"--allow-run-as-root", "--oversubscribe", "--bind-to", "none"}
 	} else if m.sparing {
-		options = []string{"-disable-auto-cleanup", "sh", "-c", `trap : INT TERM USR1; "$@"; exit $?`, "sh"}
+		options = []string{"-disable-auto-cleanup", "-genv", "MPIR_CVAR_CH4_CMA_ENABLE", "0", "sh", "-c", `trap : INT TERM USR1; "$@"; exit $?`, "sh"}
 	}
 	return NewHost(t).Run(slices.Concat([]string{m.mpirun, "-np", strconv.Itoa(processes)}, options, command)...)
 }

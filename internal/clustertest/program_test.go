@@ -45,6 +45,10 @@ func (s trouble) Bind(ctx context.Context, v *pipe.View) error {
 	if err != nil {
 		return err
 	}
+	if os.Getenv(s.Variable) == "never open" {
+		fmt.Println("opening")
+		time.Sleep(time.Hour)
+	}
 	var batches atomic.Int32
 	apply := func(in []*pipe.Column, out *pipe.Column, rows *pipe.Rows) error {
 		switch kind, late := os.Getenv(s.Variable), batches.Add(1) > 4; {
