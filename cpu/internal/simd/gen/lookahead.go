@@ -13,7 +13,7 @@ const unitLines = simd.FetchUnit * floatSize / cacheLine
 
 // fetcher walks along a stretch of a Lookahead.
 type fetcher struct {
-	*generator
+	g        *generator
 	at, step reg.GPVirtual
 }
 
@@ -46,8 +46,8 @@ func (g *generator) claim(list op, units, idle reg.GPVirtual) fetcher {
 
 // fetch asks for one line of the current unit, and after the last moves on.
 func (f fetcher) fetch(line int) {
-	f.PREFETCHT1(mem{Base: f.at, Disp: line * cacheLine})
+	f.g.PREFETCHT1(mem{Base: f.at, Disp: line * cacheLine})
 	if line == unitLines-1 {
-		f.ADDQ(f.step, f.at)
+		f.g.ADDQ(f.step, f.at)
 	}
 }

@@ -12,7 +12,7 @@ const unrolled = 4
 
 // span is one vector's worth of a loop over slices.
 type span struct {
-	*generator
+	g     *generator
 	index reg.GPVirtual
 	// slot is the span's place in an unrolled turn.
 	slot int
@@ -21,19 +21,19 @@ type span struct {
 }
 
 func (s span) at(base reg.Register) mem {
-	return mem{Base: base, Index: s.index, Scale: floatSize, Disp: s.slot * s.lanes * floatSize}
+	return mem{Base: base, Index: s.index, Scale: floatSize, Disp: s.slot * s.g.lanes * floatSize}
 }
 
-func (s span) get(base reg.Register) vector { return s.loadMasked(s.at(base), s.tail) }
+func (s span) get(base reg.Register) vector { return s.g.loadMasked(s.at(base), s.tail) }
 
-func (s span) put(base reg.Register, v vector) { s.storeMasked(s.at(base), s.tail, v) }
+func (s span) put(base reg.Register, v vector) { s.g.storeMasked(s.at(base), s.tail, v) }
 
 // within zeroes the lanes past the end of the slices.
 func (s span) within(v vector) vector {
 	if s.tail == nil {
 		return v
 	}
-	return s.only(s.tail, v)
+	return s.g.only(s.tail, v)
 }
 
 // each emits body for every vector of n elements. The last few elements go through the same
@@ -52,7 +52,7 @@ func (g *generator) eachTurn(n reg.GPVirtual, unroll int, body func([]span)) {
 	for _, count := range slices.Compact([]int{unroll, 1}) {
 		turn := make([]span, count)
 		for slot := range turn {
-			turn[slot] = span{generator: g, index: index, slot: slot}
+			turn[slot] = span{g: g, index: index, slot: slot}
 		}
 		end := g.word(n)
 		g.ANDQ(imm(-count*g.lanes), end)
@@ -62,14 +62,14 @@ func (g *generator) eachTurn(n reg.GPVirtual, unroll int, body func([]span)) {
 	}
 	left := g.word(n)
 	g.SUBQ(index, left)
-	body([]span{{generator: g, index: index, tail: g.firstLanes(left)}})
+	body([]span{{g: g, index: index, tail: g.firstLanes(left)}})
 	g.place(done)
 }
 
 // wholeVectors is each for an n that is a multiple of the lanes.
 func (g *generator) wholeVectors(n reg.GPVirtual, body func(span)) {
 	index := g.counter()
-	g.upTo(index, n, g.lanes, func() { body(span{generator: g, index: index}) })
+	g.upTo(index, n, g.lanes, func() { body(span{g: g, index: index}) })
 }
 
 func (g *generator) counter() reg.GPVirtual {

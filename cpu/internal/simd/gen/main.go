@@ -16,6 +16,7 @@ import (
 )
 
 // generator writes the loops for one width of vector.
+// No type embeds it: each would be compiled with its own copy of thousands of instruction methods.
 type generator struct {
 	*build.Context
 	// suffix ends the name of each function.

@@ -4,7 +4,7 @@ import "github.com/mmcloughlin/avo/reg"
 
 // normRows is some rows of a layer norm. Each pass over them is a loop of its own, so that rows do not wait for each other's sums.
 type normRows struct {
-	*generator
+	g          *generator
 	gain, cols reg.GPVirtual
 	// count holds cols as a float.
 	count vector
@@ -12,7 +12,7 @@ type normRows struct {
 
 func (g *generator) beginNorm(name, signature string) normRows {
 	g.function(name, signature)
-	n := normRows{generator: g, gain: g.base("gain"), cols: g.length("gain"), count: g.XMM()}
+	n := normRows{g: g, gain: g.base("gain"), cols: g.length("gain"), count: g.XMM()}
 	g.VMOVD(n.cols.As32(), n.count)
 	g.VCVTDQ2PS(n.count, n.count)
 	return n
@@ -20,30 +20,30 @@ func (g *generator) beginNorm(name, signature string) normRows {
 
 // pass emits body for each row, with its two stats and pointers to that row of the named matrices.
 func (n normRows) pass(body func(stats [2]mem, rows ...reg.GPVirtual), matrices ...string) {
-	stats, count := n.base("stats"), n.length("stats")
+	stats, count := n.g.base("stats"), n.g.length("stats")
 	var rows []reg.GPVirtual
 	for _, matrix := range matrices {
-		rows = append(rows, n.base(matrix))
+		rows = append(rows, n.g.base(matrix))
 	}
-	n.SHRQ(imm8(1), count)
-	n.repeat(count, func() {
+	n.g.SHRQ(imm8(1), count)
+	n.g.repeat(count, func() {
 		body([2]mem{{Base: stats}, {Base: stats, Disp: floatSize}}, rows...)
-		n.ADDQ(imm(2*floatSize), stats)
+		n.g.ADDQ(imm(2*floatSize), stats)
 		for _, row := range rows {
-			n.skipFloats(row, n.cols)
+			n.g.skipFloats(row, n.cols)
 		}
 	})
 }
 
 // mean returns the sum of all lanes over cols, in the first lane.
 func (n normRows) mean(sums []vector) vector {
-	total := n.reduced(n.VADDPS, sums)
-	n.VDIVSS(n.count, total, total)
+	total := n.g.reduced(n.g.VADDPS, sums)
+	n.g.VDIVSS(n.count, total, total)
 	return total
 }
 
 func (n normRows) normal(s span, x reg.GPVirtual, mean, rstd vector) vector {
-	return s.within(n.mul(n.sub(s.get(x), mean), rstd))
+	return s.within(n.g.mul(n.g.sub(s.get(x), mean), rstd))
 }
 
 func (g *generator) norm() {

@@ -85,7 +85,7 @@ func (g *generator) eachHeads(dim, narrow reg.GPVirtual, body func(count int), w
 func (s span) eachHead(row, dim reg.GPVirtual, count int, body func(head int, at mem)) {
 	for head := range count {
 		if head > 0 {
-			s.skipFloats(row, dim)
+			s.g.skipFloats(row, dim)
 		}
 		body(head, s.at(row))
 	}

@@ -57,23 +57,23 @@ func (g *generator) eachScoreColumns(body func(c scoreColumns)) {
 
 // down emits body for each row, with pointers to that row of the scores and of the named slices like them.
 func (c scoreColumns) down(body func(rows ...reg.GPVirtual), others ...string) {
-	rows := []reg.GPVirtual{c.word(mem{Base: c.scores, Disp: int(unsafe.Offsetof(scoresLayout.Values))})}
+	rows := []reg.GPVirtual{c.g.word(mem{Base: c.scores, Disp: int(unsafe.Offsetof(scoresLayout.Values))})}
 	for _, matrix := range others {
-		rows = append(rows, c.base(matrix))
+		rows = append(rows, c.g.base(matrix))
 	}
-	c.repeat(mem{Base: c.scores, Disp: int(unsafe.Offsetof(scoresLayout.Rows))}, func() {
+	c.g.repeat(mem{Base: c.scores, Disp: int(unsafe.Offsetof(scoresLayout.Rows))}, func() {
 		body(rows...)
 		for _, row := range rows {
-			c.skipFloats(row, c.cols)
+			c.g.skipFloats(row, c.cols)
 		}
 	})
 }
 
 // nextSeen marks the columns that have the next row, and counts that off their seen.
 func (c scoreColumns) nextSeen() mask {
-	m := c.newMask()
-	c.VPCMPGTD(c.bits(0), c.seen, m)
-	c.VPSUBD(c.bits(1), c.seen, c.seen)
+	m := c.g.newMask()
+	c.g.VPCMPGTD(c.g.bits(0), c.seen, m)
+	c.g.VPSUBD(c.g.bits(1), c.seen, c.seen)
 	return m
 }
 

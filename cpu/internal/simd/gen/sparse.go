@@ -81,7 +81,7 @@ func (g *generator) transposeMarks() {
 
 // sparseWalk goes down the rows of a SparseProduct.
 type sparseWalk struct {
-	*generator
+	g          *generator
 	cols       int
 	p, s, b, c reg.GPVirtual
 	// left holds the marks of the current row that are still to be taken.
@@ -92,7 +92,7 @@ var sparseProduct simd.SparseProduct
 
 func (g *generator) beginSparse(field, name string, cols int) sparseWalk {
 	g.assign(fmt.Sprintf("%s[%d]", field, cols/simd.SparseBlock-1), g.begin(fmt.Sprint(name, cols), "(p *SparseProduct)"))
-	w := sparseWalk{generator: g, cols: cols, p: g.param("p"), left: g.GP64()}
+	w := sparseWalk{g: g, cols: cols, p: g.param("p"), left: g.GP64()}
 	w.s, w.b, w.c = g.word(w.field(unsafe.Offsetof(sparseProduct.S))), g.word(w.field(unsafe.Offsetof(sparseProduct.B))),
 		g.word(w.field(unsafe.Offsetof(sparseProduct.C)))
 	return w
@@ -102,55 +102,55 @@ func (w sparseWalk) field(offset uintptr) mem { return mem{Base: w.p, Disp: int(
 
 // eachRow emits body for each row that has marks, with that row of C in registers.
 func (w sparseWalk) eachRow(sStep int, body func(row []vector)) {
-	marks := w.word(w.field(unsafe.Offsetof(sparseProduct.Marks)))
-	rows := w.word(w.field(unsafe.Offsetof(sparseProduct.Marks) + lengthOfSlice))
-	ahead := w.claim(w.field(unsafe.Offsetof(sparseProduct.Ahead)), rows, w.b)
-	stride := w.bytes(w.field(unsafe.Offsetof(sparseProduct.CStride)))
-	w.repeat(rows, func() {
+	marks := w.g.word(w.field(unsafe.Offsetof(sparseProduct.Marks)))
+	rows := w.g.word(w.field(unsafe.Offsetof(sparseProduct.Marks) + lengthOfSlice))
+	ahead := w.g.claim(w.field(unsafe.Offsetof(sparseProduct.Ahead)), rows, w.b)
+	stride := w.g.bytes(w.field(unsafe.Offsetof(sparseProduct.CStride)))
+	w.g.repeat(rows, func() {
 		for line := range unitLines {
 			ahead.fetch(line)
 		}
 		for at := 0; at < w.cols*floatSize; at += cacheLine {
-			w.PREFETCHT0(mem{Base: w.c, Index: stride, Scale: 2, Disp: at})
+			w.g.PREFETCHT0(mem{Base: w.c, Index: stride, Scale: 2, Disp: at})
 		}
 		for at := 0; at < sStep; at += cacheLine {
-			w.PREFETCHT0(mem{Base: w.s, Disp: 2*sStep + at})
+			w.g.PREFETCHT0(mem{Base: w.s, Disp: 2*sStep + at})
 		}
-		empty := w.newLabel("empty")
-		w.MOVQ(mem{Base: marks}, w.left)
-		w.TESTQ(w.left, w.left)
-		w.JZ(empty)
+		empty := w.g.newLabel("empty")
+		w.g.MOVQ(mem{Base: marks}, w.left)
+		w.g.TESTQ(w.left, w.left)
+		w.g.JZ(empty)
 		var row []vector
-		for at := 0; at < w.cols; at += w.lanes {
-			row = append(row, w.load(mem{Base: w.c, Disp: at * floatSize}))
+		for at := 0; at < w.cols; at += w.g.lanes {
+			row = append(row, w.g.load(mem{Base: w.c, Disp: at * floatSize}))
 		}
 		body(row)
-		w.place(empty)
-		w.ADDQ(imm(8), marks)
-		w.ADDQ(imm(sStep), w.s)
-		w.ADDQ(stride, w.c)
+		w.g.place(empty)
+		w.g.ADDQ(imm(8), marks)
+		w.g.ADDQ(imm(sStep), w.s)
+		w.g.ADDQ(stride, w.c)
 	})
 }
 
 // untilNoneLeft repeats body, which takes marks. The loop depends on integers alone, so the
 // processor learns of its end while the vector units still have work.
 func (w sparseWalk) untilNoneLeft(body func()) {
-	next := w.newLabel("next")
-	w.place(next)
+	next := w.g.newLabel("next")
+	w.g.place(next)
 	body()
-	w.TESTQ(w.left, w.left)
-	w.JNZ(next)
+	w.g.TESTQ(w.left, w.left)
+	w.g.JNZ(next)
 }
 
 // take returns the number of the next mark and that row of B. If there is none, it repeats the mark otherwise.
 func (w sparseWalk) take(otherwise reg.GPVirtual) (k, rowOfB reg.GPVirtual) {
-	k, rowOfB = w.GP64(), w.GP64()
-	if w.TZCNTQ(w.left, k); otherwise != nil {
-		w.CMOVQCS(otherwise, k)
+	k, rowOfB = w.g.GP64(), w.g.GP64()
+	if w.g.TZCNTQ(w.left, k); otherwise != nil {
+		w.g.CMOVQCS(otherwise, k)
 	}
-	w.BLSRQ(w.left, w.left)
-	w.IMUL3Q(imm(w.cols*floatSize), k, rowOfB)
-	w.ADDQ(w.b, rowOfB)
+	w.g.BLSRQ(w.left, w.left)
+	w.g.IMUL3Q(imm(w.cols*floatSize), k, rowOfB)
+	w.g.ADDQ(w.b, rowOfB)
 	return k, rowOfB
 }
 

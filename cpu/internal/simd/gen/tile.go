@@ -55,7 +55,7 @@ func (g *generator) tile(t tile) string {
 		name += "Pairs"
 	}
 	name = g.begin(name, "(c, a, b, bias *float32, p *Product, cols, count, cNext, aNext, bNext int)")
-	w := tileWriter{generator: g, tile: t, p: g.param("p"), masks: make([]mask, t.vectors)}
+	w := tileWriter{g: g, tile: t, p: g.param("p"), masks: make([]mask, t.vectors)}
 	if t.masked {
 		last := g.param("cols")
 		g.SUBQ(imm((t.vectors-1)*g.lanes), last)
@@ -79,7 +79,7 @@ func (g *generator) tile(t tile) string {
 
 // tileWriter emits the parts of one tile's function.
 type tileWriter struct {
-	*generator
+	g *generator
 	tile
 	p     reg.GPVirtual
 	masks []mask
@@ -90,58 +90,58 @@ var product simd.Product
 func (w tileWriter) field(offset uintptr) mem { return mem{Base: w.p, Disp: int(offset)} }
 
 func (w tileWriter) eachRowOfC(c reg.GPVirtual, body func(row int, at mem)) {
-	stride := w.bytes(w.field(unsafe.Offsetof(product.CStride)))
+	stride := w.g.bytes(w.field(unsafe.Offsetof(product.CStride)))
 	for row := range w.rows {
 		if row > 0 {
-			w.ADDQ(stride, c)
+			w.g.ADDQ(stride, c)
 		}
 		body(row, mem{Base: c})
 	}
 }
 
 func (w tileWriter) eachPanel() {
-	column, b, width := w.counter(), w.param("b"), w.vectors*w.lanes
+	column, b, width := w.g.counter(), w.g.param("b"), w.vectors*w.g.lanes
 	from := func(row reg.GPVirtual) reg.GPVirtual {
-		w.LEAQ(mem{Base: row, Index: column, Scale: floatSize}, row)
+		w.g.LEAQ(mem{Base: row, Index: column, Scale: floatSize}, row)
 		return row
 	}
-	w.upTo(column, address(w.Param("cols")), width, func() {
-		w.eachRowOfC(from(w.param("c")), func(_ int, at mem) {
+	w.g.upTo(column, address(w.g.Param("cols")), width, func() {
+		w.eachRowOfC(from(w.g.param("c")), func(_ int, at mem) {
 			for line := 0; line < width*floatSize; line += cacheLine {
-				w.prefetchToWrite(at.Offset(line))
+				w.g.prefetchToWrite(at.Offset(line))
 			}
 		})
-		sums := w.sumOverDepth(w.word(b))
-		bias := from(w.param("bias"))
-		w.CMPQ(address(w.Param("bias")), imm(0))
-		w.CMOVQEQ(address(w.Param("bias")), bias)
-		w.store(sums, from(w.param("c")), bias)
-		w.ADDQ(w.bytes(w.field(unsafe.Offsetof(product.BPanel))), b)
+		sums := w.sumOverDepth(w.g.word(b))
+		bias := from(w.g.param("bias"))
+		w.g.CMPQ(address(w.g.Param("bias")), imm(0))
+		w.g.CMOVQEQ(address(w.g.Param("bias")), bias)
+		w.store(sums, from(w.g.param("c")), bias)
+		w.g.ADDQ(w.g.bytes(w.field(unsafe.Offsetof(product.BPanel))), b)
 	})
 }
 
 func (w tileWriter) store(sums [][]vector, c, bias reg.GPVirtual) {
-	noBias, store := w.newLabel("noBias"), w.newLabel("store")
-	w.TESTQ(bias, bias)
-	w.JZ(noBias)
+	noBias, store := w.g.newLabel("noBias"), w.g.newLabel("store")
+	w.g.TESTQ(bias, bias)
+	w.g.JZ(noBias)
 	for v := range w.vectors {
-		columns := w.loadMasked(mem{Base: bias, Disp: v * w.lanes * floatSize}, w.masks[v])
+		columns := w.g.loadMasked(mem{Base: bias, Disp: v * w.g.lanes * floatSize}, w.masks[v])
 		for row := range sums {
-			w.VADDPS(columns, sums[row][v], sums[row][v])
+			w.g.VADDPS(columns, sums[row][v], sums[row][v])
 		}
 	}
-	w.place(noBias)
-	w.CMPB(w.field(unsafe.Offsetof(product.Add)), imm8(0))
-	w.JE(store)
-	w.eachRowOfC(w.word(c), func(row int, at mem) {
+	w.g.place(noBias)
+	w.g.CMPB(w.field(unsafe.Offsetof(product.Add)), imm8(0))
+	w.g.JE(store)
+	w.eachRowOfC(w.g.word(c), func(row int, at mem) {
 		for v, sum := range sums[row] {
-			w.VADDPS(w.loadMasked(at.Offset(v*w.lanes*floatSize), w.masks[v]), sum, sum)
+			w.g.VADDPS(w.g.loadMasked(at.Offset(v*w.g.lanes*floatSize), w.masks[v]), sum, sum)
 		}
 	})
-	w.place(store)
+	w.g.place(store)
 	w.eachRowOfC(c, func(row int, at mem) {
 		for v, sum := range sums[row] {
-			w.storeMasked(at.Offset(v*w.lanes*floatSize), w.masks[v], sum)
+			w.g.storeMasked(at.Offset(v*w.g.lanes*floatSize), w.masks[v], sum)
 		}
 	})
 }
@@ -155,20 +155,20 @@ type depthWalk struct {
 }
 
 func (w tileWriter) sumOverDepth(b reg.GPVirtual) [][]vector {
-	d := depthWalk{w, w.rowsOf(w.param("a"), w.bytes(w.field(unsafe.Offsetof(product.AStride))), w.rows), b, make([][]vector, w.rows)}
+	d := depthWalk{w, w.g.rowsOf(w.g.param("a"), w.g.bytes(w.field(unsafe.Offsetof(product.AStride))), w.rows), b, make([][]vector, w.rows)}
 	for row := range d.sums {
-		d.sums[row] = w.several(w.vectors, w.zero)
+		d.sums[row] = w.g.several(w.vectors, w.g.zero)
 	}
-	main := w.tile == tile{simd.StripRows, w.panelVectors, false, w.pairs}
+	main := w.tile == tile{simd.StripRows, w.g.panelVectors, false, w.pairs}
 	if main {
 		d.wholeTurns()
 	}
-	depth := w.word(w.field(unsafe.Offsetof(product.Depth)))
+	depth := w.g.word(w.field(unsafe.Offsetof(product.Depth)))
 	if main {
-		w.ANDQ(imm(depthTurn-1), depth)
+		w.g.ANDQ(imm(depthTurn-1), depth)
 	}
 	aStep, bStep := d.steps()
-	w.repeat(depth, func() {
+	w.g.repeat(depth, func() {
 		d.multiplyAdd(0, 0)
 		d.advance(aStep, bStep)
 	})
@@ -179,66 +179,66 @@ func (w tileWriter) sumOverDepth(b reg.GPVirtual) [][]vector {
 const depthTurn = 2 * unitLines
 
 func (d depthWalk) wholeTurns() {
-	turns, done := d.word(d.field(unsafe.Offsetof(product.Depth))), d.newLabel("turned")
-	d.SHRQ(imm8(bits.TrailingZeros(depthTurn)), turns)
-	d.JZ(done)
-	ahead := d.claim(d.field(unsafe.Offsetof(product.Ahead)), turns, d.b)
+	turns, done := d.g.word(d.field(unsafe.Offsetof(product.Depth))), d.g.newLabel("turned")
+	d.g.SHRQ(imm8(bits.TrailingZeros(depthTurn)), turns)
+	d.g.JZ(done)
+	ahead := d.g.claim(d.field(unsafe.Offsetof(product.Ahead)), turns, d.b)
 	loop := func(step func(k int)) {
-		next := d.newLabel("turn")
-		d.place(next)
+		next := d.g.newLabel("turn")
+		d.g.place(next)
 		for k := range depthTurn {
 			if step(k); k%2 == 0 {
 				ahead.fetch(k / 2)
 			}
 		}
-		d.DECQ(turns)
-		d.JNZ(next)
+		d.g.DECQ(turns)
+		d.g.JNZ(next)
 	}
 	// The steps of packed operands become offsets. Fewer instructions matter when a core's other thread is busy.
 	aSteps := []int{1, simd.StripStep}
-	if d.wide() {
+	if d.g.wide() {
 		aSteps = aSteps[:1]
 	}
 	for _, aStep := range aSteps {
-		otherSteps, aBytes, bBytes := d.newLabel("otherSteps"), aStep*floatSize, d.vectors*d.lanes*floatSize
-		d.CMPQ(d.field(unsafe.Offsetof(product.AStep)), imm(aStep))
-		d.JNE(otherSteps)
-		d.CMPQ(d.field(unsafe.Offsetof(product.BStep)), imm(bBytes/floatSize))
-		d.JNE(otherSteps)
+		otherSteps, aBytes, bBytes := d.g.newLabel("otherSteps"), aStep*floatSize, d.vectors*d.g.lanes*floatSize
+		d.g.CMPQ(d.field(unsafe.Offsetof(product.AStep)), imm(aStep))
+		d.g.JNE(otherSteps)
+		d.g.CMPQ(d.field(unsafe.Offsetof(product.BStep)), imm(bBytes/floatSize))
+		d.g.JNE(otherSteps)
 		loop(func(k int) {
 			if d.multiplyAdd(k*aBytes, k*bBytes); k == depthTurn-1 {
 				d.advance(imm(depthTurn*aBytes), imm(depthTurn*bBytes))
 			}
 		})
-		d.JMP(done)
-		d.place(otherSteps)
+		d.g.JMP(done)
+		d.g.place(otherSteps)
 	}
 	aStep, bStep := d.steps()
 	loop(func(int) {
 		// Hardware does not follow long strides.
-		d.prefetchRows(d.b, bStep, d.vectors*d.lanes*floatSize/cacheLine)
-		d.PREFETCHT0(mem{Base: d.a.bases[0], Index: aStep, Scale: 8, Disp: (d.rows - 1) * floatSize})
+		d.g.prefetchRows(d.b, bStep, d.vectors*d.g.lanes*floatSize/cacheLine)
+		d.g.PREFETCHT0(mem{Base: d.a.bases[0], Index: aStep, Scale: 8, Disp: (d.rows - 1) * floatSize})
 		d.multiplyAdd(0, 0)
 		d.advance(aStep, bStep)
 	})
-	d.place(done)
+	d.g.place(done)
 }
 
 func (d depthWalk) steps() (a, b reg.GPVirtual) {
-	return d.bytes(d.field(unsafe.Offsetof(product.AStep))), d.bytes(d.field(unsafe.Offsetof(product.BStep)))
+	return d.g.bytes(d.field(unsafe.Offsetof(product.AStep))), d.g.bytes(d.field(unsafe.Offsetof(product.BStep)))
 }
 
 func (d depthWalk) multiplyAdd(aOffset, bOffset int) {
-	addProducts := d.VFMADD231PS
+	addProducts := d.g.VFMADD231PS
 	if d.pairs {
-		addProducts = d.addPairProducts
+		addProducts = d.g.addPairProducts
 	}
 	across := make([]vector, d.vectors)
 	for v := range across {
-		across[v] = d.loadMasked(mem{Base: d.b, Disp: bOffset + v*d.lanes*floatSize}, d.masks[v])
+		across[v] = d.g.loadMasked(mem{Base: d.b, Disp: bOffset + v*d.g.lanes*floatSize}, d.masks[v])
 	}
 	for row, sums := range d.sums {
-		x := d.broadcast(d.a.at[row].Offset(aOffset))
+		x := d.g.broadcast(d.a.at[row].Offset(aOffset))
 		for v, sum := range sums {
 			addProducts(across[v], x, sum)
 		}
@@ -247,9 +247,9 @@ func (d depthWalk) multiplyAdd(aOffset, bOffset int) {
 
 func (d depthWalk) advance(aBytes, bBytes op) {
 	for _, base := range d.a.bases {
-		d.ADDQ(aBytes, base)
+		d.g.ADDQ(aBytes, base)
 	}
-	d.ADDQ(bBytes, d.b)
+	d.g.ADDQ(bBytes, d.b)
 }
 
 // rowAddresses reaches six rows from each base, so that few registers need to advance.
