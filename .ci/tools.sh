@@ -1,14 +1,14 @@
 # shellcheck shell=bash
 # Sourced by .ci/run: the linters, the Python peers that tests compare with, a C cross-compiler and libhdf5 2.
 
-lint_version=v2.15.0
+lint_version=2.12.2
 lint_dir="$CI_CACHE/golangci-lint-$lint_version"
-[ -x "$lint_dir/golangci-lint" ] || GOBIN="$lint_dir" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$lint_version"
-PATH="$lint_dir:$PATH"
+[ -x "$lint_dir/bin/golangci-lint" ] || micromamba create -y -q -p "$lint_dir" -c conda-forge "golangci-lint=$lint_version"
+PATH="$lint_dir/bin:$PATH"
 
 peers="$CI_CACHE/peers"
 if [ ! -e "$peers/.complete" ]; then
-	micromamba create -y -q -p "$peers" -c conda-forge \
+	micromamba create -y -q --no-pyc -p "$peers" -c conda-forge \
 		python=3.12 pytorch-cpu h5py hdf5plugin pyarrow datasets safetensors tensorboard sacrebleu pyyaml ruff mypy
 	touch "$peers/.complete"
 fi
