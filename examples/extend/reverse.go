@@ -28,7 +28,7 @@ func (r reverse) Bind(ctx context.Context, v *pipe.View) error {
 	return pipe.Derivation{From: []string{r.Field}, Field: field, Length: pipe.SameLength, Apply: reverseRows, Recipe: "reverse"}.Bind(ctx, v)
 }
 
-func reverseRows(in []*pipe.Column, out *pipe.Column, _ *pipe.Rows) error {
+func reverseRows(in []*pipe.Column, out *pipe.Column, _ *pipe.Rows) error { //nolint:unparam // Apply fixes the signature
 	out.Layout()
 	for row := range out.Lengths {
 		ids := pipe.RowValues[int32](out, row)

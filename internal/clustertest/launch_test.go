@@ -95,7 +95,7 @@ func TestBadNodeList(t *testing.T) {
 func TestRanksThatDifferAreRefused(t *testing.T) {
 	for want, change := range map[string]func(project) []string{
 		`train.optimizer.lr \(0.5 against 0.003\)`: func(project) []string { return []string{"--set", "train.optimizer.lr=0.5"} },
-		"the training data":                        func(p project) []string { p.writeWords("train.tsv", trainWords, 3); return nil },
+		"the training data":                        func(p project) []string { p.writeWords("train.tsv", trainWords, 3); return nil }, //nolint:unparam // the table fixes the signature
 	} {
 		first, second, port, secret := newProject(t), newProject(t), FreePort(t), "GOPIPE_SECRET=only for this test"
 		allExit([]*Process{

@@ -70,7 +70,7 @@ func (s trouble) Bind(ctx context.Context, v *pipe.View) error {
 }
 
 var hooks = map[string]func(*steps.Rank, steps.Progress) error{
-	"busy": func(r *steps.Rank, p steps.Progress) error {
+	"busy": func(r *steps.Rank, p steps.Progress) error { //nolint:unparam // the table fixes the signature
 		if r.Number() == 1 && p.Step == 3 {
 			time.Sleep(10 * time.Second)
 		}
