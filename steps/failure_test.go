@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/gopipe/gopipe/internal/console"
 	"github.com/gopipe/gopipe/internal/tinytask"
@@ -85,8 +88,13 @@ func TestARankWhoseSourceBlocksIsNamed(t *testing.T) {
 
 func TestAFailureIsInTheLogOfARankThatNeverReturns(t *testing.T) {
 	stuck, unblock := make(chan struct{}), make(chan struct{})
-	defer close(unblock)
 	config := tinytask.Config(t)
+	defer func() {
+		// Rank 0 writes to the folder until it unlocks it.
+		close(unblock)
+		lock := flock.New(filepath.Join(config.Output, ".lock"))
+		check(t, errors.Join(lock.Lock(), lock.Unlock()))
+	}()
 	config.Extensions = []steps.Extension{hook("trouble", after(2), func(_ context.Context, r *steps.Rank) error {
 		if r.Number() == 1 {
 			<-stuck
