@@ -5,7 +5,8 @@ cd "$(dirname "$0")/.."
 
 for target in linux:aarch64-linux-gnu darwin:aarch64-macos; do
 	echo "-- ${target%:*}/arm64"
-	# This compiles without optimising, for speed, and without linking, which would need libhdf5 built for the target.
-	GOOS=${target%:*} GOARCH=arm64 CGO_ENABLED=1 CC="${ZIG:-zig} cc -target ${target#*:}" CGO_CFLAGS="-w -I$HDF5_INCLUDE" \
+	# This compiles without linking, which would need libhdf5 built for the target. For speed Go does not optimise,
+	# and zig builds no runtime for its sanitizer.
+	GOOS=${target%:*} GOARCH=arm64 CGO_ENABLED=1 CC="${ZIG:-zig} cc -O1 -fno-sanitize=undefined -target ${target#*:}" CGO_CFLAGS="-w -I$HDF5_INCLUDE" \
 		go list -export -gcflags='all=-N -l -dwarf=false' ./cmd/... ./pipe/gostreams >/dev/null
 done

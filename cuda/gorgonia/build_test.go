@@ -27,7 +27,7 @@ func TestTheExampleBuildsAndRunsOnTheStandIn(t *testing.T) {
 		t.Run(variable, func(t *testing.T) {
 			headers, binary := kernels.Headers(testenv.Require(t, variable)), filepath.Join(t.TempDir(), "example")
 			t.Parallel()
-			build := exec.Command("go", "test", "-c", "-vet=off", "-tags=gorgonia", "-ldflags=-w", "-o", binary)
+			build := exec.Command("go", "test", "-c", "-vet=off", "-tags=gorgonia,netgo,osusergo", "-ldflags=-w", "-o", binary)
 			// The stand-in lacks most of the driver's functions, so they must be bound on first use.
 			build.Env = append(os.Environ(), "CGO_ENABLED=1", "CGO_CFLAGS=-w "+firstHeaders+" -I"+headers,
 				"CGO_LDFLAGS=-L"+filepath.Join(headers, "../lib/stubs")+" -Wl,-z,lazy")
