@@ -50,7 +50,7 @@ func EachMPI(t *testing.T, test func(*testing.T, MPI)) {
 }
 
 // Sparing lets the other processes end by themselves after one dies. MPICH would kill them at once,
-// unless told not to and kept from seeing the signal, or from reading the dead one's memory.
+// unless told not to, and kept both from seeing the signal and from reading the dead one's memory.
 func (m MPI) Sparing() MPI {
 	m.sparing = true
 	return m
